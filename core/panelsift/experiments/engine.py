@@ -1,0 +1,43 @@
+"""Runs any kind. The service and the library go through these same functions, and so give the same numbers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from panelsift.arrays import Arrays
+from panelsift.experiments.kind import Inputs, Outcome, Plan, Provenance, Result, Spec
+from panelsift.experiments.registry import KINDS, AnySpec
+
+_SPECS: TypeAdapter[Spec] = TypeAdapter(AnySpec)
+
+
+def parse_spec(spec: Mapping[str, Any]) -> Spec:
+    return _SPECS.validate_python(spec)
+
+
+def parse_result(result: Mapping[str, Any]) -> Result:
+    return KINDS[result["kind"]].result.model_validate(result)
+
+
+def plan_experiment(spec: Spec, inputs: Inputs) -> Plan[Any]:
+    return KINDS[spec.kind].plan(spec, inputs)
+
+
+def run_shard(plan: Plan[Any], inputs: Inputs, number: int) -> Arrays:
+    return KINDS[plan.spec.kind].run(plan, inputs, plan.shards[number])
+
+
+def combine_shards(plan: Plan[Any], inputs: Inputs, outputs: Iterable[Arrays]) -> Outcome[Any]:
+    outcome = KINDS[plan.spec.kind].combine(plan, inputs, outputs)
+    provenance = Provenance(versions=_versions(), dataset_sha256=inputs.dataset.sha256, seed=plan.spec.seed)
+    additions = {"warnings": [*outcome.result.warnings, *plan.warnings], "provenance": provenance}
+    return replace(outcome, result=outcome.result.model_copy(update=additions))
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("panelsift", "numba", "numpy", "scikit-learn", "scipy")}

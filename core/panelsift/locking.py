@@ -1,0 +1,70 @@
+"""Turns fitted parts into a locked model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from panelsift.errors import InputError
+from panelsift.model import FrozenPreprocessing, Model, Stage, TestVector
+from panelsift.preprocessing import FittedPreprocessing
+from panelsift.randomness import stream
+from panelsift.schema import Floats, defined
+from panelsift.study import Study
+
+
+def lock_model(
+    training: Study,
+    steps: FittedPreprocessing,
+    stages: Sequence[Stage],
+    *,
+    threshold: float | None = None,
+    development: Study | None = None,
+) -> Model:
+    """`steps` were fitted on `training`; `development` also holds the samples that only helped to choose."""
+    if not all(stage.classifier.storable for stage in stages):
+        raise InputError("This classifier cannot be stored as JSON, so it cannot be locked. Choose another one.")
+    used = {name for stage in stages for name in stage.features}
+    steps = steps.narrowed(np.flatnonzero([training.features[column] in used for column in steps.kept]))
+    features = [training.features[column] for column in steps.kept]
+    first_clinical = len(training.features) - training.n_clinical
+    inputs = steps.kept if steps.normalize == "none" else np.union1d(np.arange(first_clinical), steps.kept)
+    measured = steps.measure(training.values)
+    complete = np.where(np.isnan(measured), steps.fill, measured)
+    fingerprints = training.dataset.fingerprints
+    model = Model(
+        classes=training.classes,
+        features=features,
+        input_features=[training.features[column] for column in inputs],
+        preprocessing=FrozenPreprocessing(
+            transform=steps.transform,
+            normalize=steps.normalize,
+            logged=steps.logged,
+            reference=steps.reference,
+            n_clinical=int((inputs >= first_clinical).sum()),
+            fill=steps.fill,
+            mean=steps.mean,
+            scale=steps.scale,
+            low=complete.min(axis=0),
+            high=complete.max(axis=0),
+        ),
+        stages=list(stages),
+        threshold=threshold,
+        development_samples=sorted({fingerprints[row] for row in (development or training).rows}),
+    )
+    return model.model_copy(update={"test_vectors": _test_vectors(model, training.values[:, inputs])})
+
+
+def _test_vectors(model: Model, training: Floats) -> list[TestVector]:
+    """Each value comes from a different random sample, so that no person's profile leaves with the export."""
+    donors = stream(0, "test vectors").integers(len(training), size=(3, training.shape[1]))
+    values = np.take_along_axis(training, donors, axis=0)
+    values[-1, model.steps.kept[0]] = np.nan
+    probabilities, calls = model.classify(values)
+    return [
+        TestVector(
+            values=[defined(value) for value in row],
+            probabilities=shares.tolist(),
+            call=model.classes[call] if call >= 0 else None,
+        )
+        for row, shares, call in zip(values, probabilities, calls, strict=True)
+    ]

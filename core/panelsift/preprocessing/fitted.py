@@ -1,0 +1,97 @@
+"""The whole chain: transform, normalise, filter by presence, impute, standardise."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from panelsift.preprocessing.spec import Preprocessing
+from panelsift.preprocessing.transforms import Normalization, Transform, fit_reference, normalized
+from panelsift.schema import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class FittedPreprocessing:
+    """Turns rows with the training samples' columns into complete, standardised values of the `kept` columns."""
+
+    transform: Transform
+    normalize: Normalization
+    logged: bool
+    reference: Floats
+    # The last columns may be clinical variables, which are neither transformed nor normalised.
+    n_clinical: int
+    kept: Ints
+    # One entry a kept column.
+    fill: Floats
+    mean: Floats
+    scale: Floats
+
+    def measure(self, values: Floats) -> Floats:
+        """The kept columns, transformed and normalised, with missing values still NaN."""
+        n_measured = values.shape[1] - self.n_clinical
+        is_measured = self.kept < n_measured
+        needs_profile = self.normalize != "none"
+        measured = values[:, :n_measured] if needs_profile else values[:, self.kept[is_measured]]
+        measured = normalized(measured, self.transform, self.normalize, self.reference, self.logged)
+        if needs_profile:
+            measured = measured[:, self.kept[is_measured]]
+        if is_measured.all():
+            return measured
+        result = values[:, self.kept]
+        result[:, is_measured] = measured
+        return result
+
+    def standardize(self, measured: Floats) -> Floats:
+        return (np.where(np.isnan(measured), self.fill, measured) - self.mean) / self.scale
+
+    def apply(self, values: Floats) -> Floats:
+        return self.standardize(self.measure(values))
+
+    def narrowed(self, positions: Ints) -> Self:
+        """The same steps, giving only these positions of `kept`, in this order."""
+        return replace(
+            self,
+            kept=self.kept[positions],
+            fill=self.fill[positions],
+            mean=self.mean[positions],
+            scale=self.scale[positions],
+        )
+
+
+def fit_preprocessing(
+    spec: Preprocessing, training: Floats, *, logged: bool = False, n_clinical: int = 0
+) -> tuple[FittedPreprocessing, Floats]:
+    """Fit a resolved spec. Also gives `measure(training)`, which costs nothing more.
+
+    `logged` says that the values are logarithms already, so that median normalisation subtracts.
+    """
+    if spec.transform == "auto" or spec.impute == "auto":
+        raise ValueError("Call resolve_preprocessing first.")
+    n_measured = training.shape[1] - n_clinical
+    is_clinical = np.arange(training.shape[1]) >= n_measured
+    usable = {"none": -np.inf, "log2": 0.0, "log1p": -1.0}[spec.transform]
+    present = ((training > usable) & (training != 0) & (training < np.inf)).sum(axis=0)
+    present[is_clinical] = np.isfinite(training[:, is_clinical]).sum(axis=0)
+    kept = np.flatnonzero((present > 0) & ((present >= spec.min_present * len(training) - 1e-9) | is_clinical))
+
+    logged = spec.transform == "none" and (logged or bool((training[:, :n_measured] < 0).mean() > 0.01))
+    reference = fit_reference(training[:, :n_measured], spec.transform, spec.normalize)
+    unset = np.empty(0)
+    steps = FittedPreprocessing(spec.transform, spec.normalize, logged, reference, n_clinical, kept, *[unset] * 3)
+    measured = steps.measure(training)
+
+    fill = _fill_values(measured, np.full(len(kept), spec.impute == "minimum") & ~is_clinical[kept])
+    complete = np.where(np.isnan(measured), fill, measured)
+    mean, scale = complete.mean(axis=0), complete.std(axis=0)
+    # A constant column becomes exactly zero, not rounding error magnified.
+    constant = np.ptp(complete, axis=0) == 0
+    mean[constant], scale[constant] = complete[0, constant], 1.0
+    return replace(steps, fill=fill, mean=mean, scale=scale), measured
+
+
+def _fill_values(measured: Floats, by_minimum: np.typing.NDArray[np.bool_]) -> Floats:
+    ascending = np.sort(measured.T, axis=1)  # NaN sorts last
+    count = (~np.isnan(ascending)).sum(axis=1)
+    columns = np.arange(len(ascending))
+    median = (ascending[columns, (count - 1) // 2] + ascending[columns, count // 2]) / 2
+    return np.nan_to_num(np.where(by_minimum, ascending[:, 0], median))

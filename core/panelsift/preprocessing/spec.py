@@ -1,0 +1,83 @@
+"""The preprocessing options, and how `auto` is decided without labels."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from panelsift.errors import InputError
+from panelsift.preprocessing.transforms import Normalization, Transform, transformed
+from panelsift.schema import Finding, Floats, Schema
+
+# No logarithm of an intensity comes near this.
+_LARGEST_LOG = 100.0
+# Enough columns to judge the scale of a table.
+_INSPECTED_FEATURES = 2000
+
+
+class Preprocessing(Schema):
+    transform: Literal["auto"] | Transform = "auto"
+    normalize: Normalization = "none"
+    min_present: float = Field(0.1, ge=0, le=1, description="Share of training samples in which a feature is detected")
+    impute: Literal["auto", "minimum", "median"] = "auto"
+
+
+def resolve_preprocessing(
+    spec: Preprocessing, training: Floats, logged: bool | None
+) -> tuple[Preprocessing, list[Finding]]:
+    """Replace each `auto` by a choice, from the source format and the training values."""
+    values = training[:, :: max(1, training.shape[1] // _INSPECTED_FEATURES)]
+    transform, warnings = _choose_transform(spec.transform, values, logged)
+    impute = spec.impute
+    if impute == "auto":
+        impute = "minimum" if _missing_when_scarce(transformed(values, transform)) else "median"
+    if spec.normalize == "total" and transform == "none" and (logged or _negative_share(values) > 0.01):
+        raise InputError("normalize 'total' needs intensities, and these values are logarithms. Use 'median'.")
+    return spec.model_copy(update={"transform": transform, "impute": impute}), warnings
+
+
+def _choose_transform(
+    asked: Literal["auto"] | Transform, values: Floats, logged: bool | None
+) -> tuple[Transform, list[Finding]]:
+    if asked == "auto":
+        return ("log2" if logged is False or (logged is None and _looks_linear(values)) else "none"), []
+    if asked != "none" and logged:
+        message = f"This format's values are logarithms already, so transform {asked!r} was not applied."
+        return "none", [Finding(code="already_logged", message=message)]
+    if asked != "none" and logged is None and not _looks_linear(values):
+        message = (
+            f"Transform {asked!r} was applied as asked, but the values look like logarithms already "
+            f"({_negative_share(values):.0%} are negative). If they are, set preprocessing.transform to 'none'."
+        )
+        return asked, [Finding(code="looks_logged", message=message)]
+    return asked, []
+
+
+def _negative_share(values: Floats) -> float:
+    return float((values < 0).sum() / max(1, np.isfinite(values).sum()))
+
+
+def _looks_linear(values: Floats) -> bool:
+    """Intensities are not negative, and are either large or skewed to the right within each feature."""
+    detected = np.where(np.isfinite(values) & (values != 0), values, np.nan)
+    detected = detected[:, np.isfinite(detected).sum(axis=0) >= 3]
+    if not detected.size or _negative_share(values) > 0.01:
+        return False
+    # A stray column of large numbers must not get a table of logarithms logged again.
+    if (np.nanmax(detected, axis=0) > _LARGEST_LOG).mean() > 0.2:
+        return True
+    deviations = detected - np.nanmean(detected, axis=0)
+    spread = np.maximum(np.nanmean(deviations**2, axis=0), 1e-100)
+    return bool(np.median(np.nanmean(deviations**3, axis=0) / spread**1.5) > 0.5)
+
+
+def _missing_when_scarce(values: Floats) -> bool:
+    """Whether faint features are missing more often, as they are where values fall under a detection limit."""
+    missing = np.isnan(values).mean(axis=0)
+    seen = missing < 1
+    if seen.sum() < 10 or missing[seen].mean() < 0.05:
+        return False
+    levels = np.nanmean(values[:, seen], axis=0)
+    if np.ptp(levels) == 0 or np.ptp(missing[seen]) == 0:
+        return False
+    return bool(np.corrcoef(levels, missing[seen])[0, 1] < -0.3)

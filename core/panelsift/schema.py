@@ -1,0 +1,37 @@
+"""The base of every spec and result. The API uses these same models as its schema."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+# An array that a model stores as nested JSON lists.
+StoredFloats = Annotated[
+    Floats,
+    PlainValidator(lambda value: np.asarray(value, dtype=np.float64)),
+    PlainSerializer(lambda array: array.tolist()),
+    WithJsonSchema({"type": "array", "items": {}}),
+]
+
+
+class Schema(BaseModel):
+    """Refuses unknown fields, NaN and infinity: an undefined number is None."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+class Finding(Schema):
+    """Something that needs the user's judgement."""
+
+    code: str
+    message: str
+
+
+def defined(value: Any) -> float | None:
+    """The number, or None where it is NaN or infinite."""
+    return float(value) if np.isfinite(value) else None

@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of public datasets."""
+    folder = os.environ.get("PANELSIFT_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("PANELSIFT_REFERENCE_DATA is not set")
+    return Path(folder)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has everything that the tests need, so a skip there means that something went untested."""
+    report = yield
+    if report.skipped and os.environ.get("PANELSIFT_FAIL_ON_SKIP"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped in CI: {report.longrepr}"
+    return report
