@@ -1,0 +1,150 @@
+"""Runs the checks together: on the samples of an experiment, or on a whole dataset."""
+
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from panelsift.audit import cohorts, labels, samples
+from panelsift.dataset import Column, Dataset
+from panelsift.profiles import detected, log_profiles, measured_values
+from panelsift.replicates import Evidence, batch_columns, replicate_evidence, subject_columns
+from panelsift.schema import Finding, Schema
+from panelsift.study import Design, Label, Study, codes, select_study, unlabelled_warning
+
+# The annotation that a merge adds.
+COHORT = "cohort"
+
+
+class Audit(Schema):
+    """What was measured, whether or not it earned a warning. Figures about the label are empty without one."""
+
+    n_samples: int
+    n_subjects: int
+    by_class: dict[str, int] | None
+    replicates: list[Evidence] = Field(default_factory=list)
+    shared_subjects: list[cohorts.SharedSubject] = Field(default_factory=list)
+    confounding: list[cohorts.Confounding]
+    shifts: list[cohorts.Shift]
+    revealing_features: list[labels.Giveaway]
+    missingness: labels.Missingness | None
+    empty_samples: list[samples.EmptySample]
+    outlying_samples: list[samples.Outlier]
+    warnings: list[Finding]
+
+
+def audit_study(study: Study, cohort_column: str | None = None) -> list[Finding]:
+    """The warnings of an experiment. Reads every label of the study, so it must not be given a sealed test set."""
+    cohort_column = cohort_column or _merged_cohorts(study.dataset)
+    return _audit(study, cohort_column, [cohort_column] if cohort_column else []).warnings
+
+
+def cohort_shift(study: Study, cohort_column: str) -> list[Finding]:
+    """Reads no label."""
+    return cohorts.shift_warnings(cohorts.measure_shifts(study, log_profiles(study), cohort_column))
+
+
+def audit_dataset(
+    dataset: Dataset,
+    label: Label | str | None = None,
+    *,
+    subject: str | None = None,
+    batch: str | None = None,
+    cohort: str | None = None,
+) -> Audit:
+    """Every check, on the labelled samples or, without a label, on all. Only a column that cannot be used is refused."""
+    label = Label(column=label) if isinstance(label, str) else label
+    subject = subject or dataset.subject
+    cohort = cohort or _merged_cohorts(dataset)
+    study = _whole_study(dataset, label, subject, batch, cohort)
+    label_column = label.column if label else None
+    groupings = {*batch_columns(study), batch, cohort} - {label_column}
+    audit = _audit(study, cohort, sorted(name for name in groupings if name), labelled=label is not None)
+    evidence = replicate_evidence(study, not_subjects=[label_column, batch])
+    subject = subject or next(iter(subject_columns(study)), None)
+    shared = cohorts.find_shared_subjects(dataset.column(subject), dataset.column(cohort)) if subject and cohort else []
+    warnings = [
+        *(item.finding() for item in evidence),
+        *cohorts.shared_subject_warnings(shared),
+        *audit.warnings,
+        *unlabelled_warning(study.counts()),
+    ]
+    return audit.model_copy(update={"replicates": evidence, "shared_subjects": shared, "warnings": warnings})
+
+
+def _audit(study: Study, cohort_column: str | None, shift_columns: list[str], labelled: bool = True) -> Audit:
+    profiles = log_profiles(study)
+    seen = detected(measured_values(study))
+    measured = (cohorts.measure_confounding(study, *item) for item in _batches(study, cohort_column).items())
+    confounding = [item for item in measured if item is not None]
+    shifts = [shift for name in shift_columns for shift in cohorts.measure_shifts(study, profiles, name)]
+    giveaways = labels.find_giveaways(study)
+    missingness = labels.measure_missingness(study, seen)
+    empty, outliers = samples.find_empty(study, seen), samples.find_outliers(study, profiles)
+    counts = study.counts()
+    return Audit(
+        n_samples=counts.used,
+        n_subjects=counts.subjects,
+        by_class=counts.by_class if labelled else None,
+        confounding=confounding,
+        shifts=shifts,
+        revealing_features=giveaways,
+        missingness=missingness if labelled else None,
+        empty_samples=empty,
+        outlying_samples=outliers,
+        warnings=[
+            *cohorts.confounding_warnings(confounding),
+            *cohorts.shift_warnings(shifts),
+            *labels.giveaway_warnings(giveaways),
+            *labels.missingness_warnings(missingness),
+            *samples.sample_warnings(empty, outliers),
+        ],
+    )
+
+
+def _batches(study: Study, cohort_column: str | None) -> dict[str, Column]:
+    """The columns that may confound the label, by name. Of those that group the samples alike, the first."""
+    classes = [study.classes[code] for code in study.y]
+    distinct: dict[bytes, tuple[str, Column]] = {}
+    for name in [*([cohort_column] if cohort_column else []), *batch_columns(study)]:
+        if (column := study.column(name)) != classes:
+            distinct.setdefault(codes(column).tobytes(), (name, column))
+    if study.batches is not None and (key := study.batches.tobytes()) not in distinct:
+        # A study keeps only its batch codes, so look for the column that they came from.
+        columns = ((name, study.column(name)) for name in sorted(study.dataset.annotations))
+        matches = (item for item in columns if item[1] != classes and codes(item[1]).tobytes() == key)
+        distinct[key] = next(matches, ("batch", [f"batch {code + 1}" for code in study.batches]))
+    return dict(distinct.values())
+
+
+def _merged_cohorts(dataset: Dataset) -> str | None:
+    return COHORT if COHORT in dataset.annotations else None
+
+
+def _whole_study(
+    dataset: Dataset, label: Label | None, subject: str | None, batch: str | None, cohort: str | None
+) -> Study:
+    """Takes what an experiment would refuse: no label at all, and samples whose subject is blank."""
+    annotations = dict(dataset.annotations)
+    if subject is not None:
+        named = zip(dataset.column(subject), dataset.samples, strict=True)
+        annotations[subject] = [who or f"sample {sample}" for who, sample in named]
+    if label is not None:
+        design = Design(label=label, subject=subject, batch=batch)
+        return select_study(design, replace(dataset, annotations=annotations), split_column=cohort)
+    features = sorted(set(dataset.features) - {subject, batch, cohort})
+    keys = dataset.samples if dataset.has_ids else dataset.fingerprints
+    rows = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+    return Study(
+        dataset=dataset,
+        rows=rows,
+        values=dataset.values[np.ix_(rows, [dataset.feature_index[name] for name in features])],
+        features=features,
+        n_clinical=0,
+        classes=["all"],
+        y=np.zeros(len(rows), dtype=np.int64),
+        subjects=np.arange(len(rows)) if subject is None else codes([annotations[subject][row] for row in rows]),
+        subject_column=subject,
+        batches=None,
+        n_unlabelled=0,
+    )

@@ -1,0 +1,227 @@
+"""The replicate guard: one person's samples on both sides of a split make any classifier look good."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from pydantic import Field
+
+from panelsift.dataset import Column
+from panelsift.errors import InputError, quoted
+from panelsift.lookalikes import Group, exact_copies, find_lookalikes
+from panelsift.profiles import log_profiles
+from panelsift.schema import Finding, Ints, Schema
+from panelsift.study import Design, Study, codes
+
+# Shares of samples that have a look-alike.
+REFUSE_ABOVE = 0.3
+WARN_ABOVE = 0.1
+# Larger clusters may as well be batches, so they are remarked on but never refused.
+_LARGEST_REFUSED = 5
+_MIN_GROUPS = 3
+
+_WHO = "subject|subj|patient|donor|individual|participant|person|volunteer|mouse|rat|animal|bioreplicate|specimen"
+_ID = "id|identifier|no|nr|num|number|code|name"
+_SUBJECT_COLUMN = re.compile(
+    rf"(characteristics|unique|study)?(({_WHO})s?({_ID})?|(case|pat|pt|sample|source)({_ID})|pid|usubjid|mrn)"
+)
+_BATCH_WORDS = "batch|site|plate|cent(?:er|re)|lab|laboratory|hospital|clinic|cohort|study|plex|instrument|operator"
+_BATCH_COLUMN = re.compile(rf"(?<![a-z])(?:{_BATCH_WORDS}|mixture|date)(?:id|no|s)?(?![a-z])")
+_BATCH_STEM = re.compile(rf"(?:{_BATCH_WORDS}|tmt|set|run|day|box|rack|gel|group)[\W_]*\d*$|\d{{6}}$", re.IGNORECASE)
+_MARKERS = r"(?:tech|technical)?[_-]?rep(?:licate)?|inj(?:ection)?|visit|tech|dup|tp|[rvt]"
+# Splits an id into stem and mark: P07_rep2 says what it is, while P07_2 or P07b may be mere numbering.
+_MARKED_ID = re.compile(rf"(.*\d.*?)([\W_](?:{_MARKERS})[_-]?|(?<=\d)(?:rep|r))\d{{1,2}}", re.IGNORECASE)
+_NUMBERED_ID = re.compile(r"(.*\d)(?:([_.\- ])(?:\d{1,2}|[a-z])|[a-d])", re.IGNORECASE)
+
+
+class Evidence(Schema):
+    """One sign that samples which are taken to be from different people are not."""
+
+    code: str
+    message: str
+    groups: list[list[str]] = Field(description="The samples that seem to belong together")
+    share: float = Field(description="Of the samples, those in such a group")
+    decisive: bool = Field(description="Whether an experiment without `subject` is refused for it")
+
+    def finding(self) -> Finding:
+        return Finding(code=self.code, message=self.message)
+
+
+def guard_replicates(design: Design, study: Study) -> list[Finding]:
+    """Refuses a study that shows replicates but names no subject. Lesser or overruled signs come back as warnings."""
+    evidence = replicate_evidence(study, not_subjects=[design.label.column, design.batch])
+    decisive = [item for item in evidence if item.decisive]
+    if decisive and study.subject_column is None and not design.independent_samples:
+        raise InputError(
+            "These data seem to hold replicates, which would make every estimate too good if they were split between "
+            f"training and testing. {decisive[0].message} If each sample really is from another person, set "
+            '"independent_samples": true.'
+        )
+    return [item.finding() for item in evidence]
+
+
+def replicate_evidence(study: Study, not_subjects: Sequence[str | None] = ()) -> list[Evidence]:
+    """Signs of replicates that the study's own subjects do not account for, the plainest first."""
+    copies = _across_subjects(study, exact_copies(study))
+    return [
+        *_repeating_columns(study, not_subjects),
+        *_repeating_stems(study),
+        *_copies(study, copies),
+        *_lookalikes(study, copies),
+    ]
+
+
+def batch_columns(study: Study) -> list[str]:
+    """The annotations whose names say where or when a sample was taken or measured."""
+    spaced = {name: re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in study.dataset.annotations}
+    return sorted(name for name, words in spaced.items() if _BATCH_COLUMN.search(words) and not _names_a_subject(name))
+
+
+def subject_columns(study: Study) -> list[str]:
+    """The annotations whose names say that they identify a person."""
+    return sorted(name for name in study.dataset.annotations if _names_a_subject(name))
+
+
+def _names_a_subject(name: str) -> bool:
+    return bool(_SUBJECT_COLUMN.fullmatch(re.sub(r"[\W_]", "", name.lower())))
+
+
+def _repeating_columns(study: Study, not_subjects: Sequence[str | None]) -> Iterable[Evidence]:
+    for name in subject_columns(study):
+        column = study.column(name)
+        n_levels = len(set(column) - {None})
+        # With two values, a column called `patient` says whether, not who.
+        if name in not_subjects or n_levels < 3:
+            continue
+        if groups := _across_subjects(study, _groups(column)):
+            yield _evidence(
+                study,
+                "repeated_subjects",
+                f"Column {name!r} has {n_levels} different values for {len(column)} samples. "
+                f'If it says who each sample is from, set "subject" to {name!r}.',
+                groups,
+            )
+
+
+def _repeating_stems(study: Study) -> Iterable[Evidence]:
+    if not study.dataset.has_ids:
+        return
+    samples = study.samples
+    for pattern in (_MARKED_ID, _NUMBERED_ID):
+        matches = [pattern.fullmatch(sample) for sample in samples]
+        stems = [match[1] if match else sample for match, sample in zip(matches, samples, strict=True)]
+        groups = [group for group in _groups(stems) if not _BATCH_STEM.search(stems[group[0]])]
+        groups = _across_subjects(study, _unexplained(study, groups))
+        if not groups or (pattern is _NUMBERED_ID and not _are_alike(study, groups)):
+            continue
+        mark = next(match[2] for row in groups[0] if (match := matches[row]))
+        mend = f"upload with the option subject_pattern {'{subject}' + mark + '*'!r}, or " if mark else ""
+        yield _evidence(
+            study,
+            "repeated_id_stems",
+            f"{sum(map(len, groups))} sample ids differ from another only in their ending, such as "
+            f"{quoted([samples[row] for row in groups[0][:2]])}. If those are from one person, {mend}"
+            'add a column that says who each sample is from and set "subject" to it.',
+            groups,
+        )
+        return
+
+
+def _are_alike(study: Study, groups: list[tuple[int, ...]]) -> bool:
+    """Whether the values bear out ids that may only be numbered: samples resemble their group more than their class."""
+    if len(groups) < _MIN_GROUPS:
+        return False
+    z = log_profiles(study).standardized()
+    for code in np.unique(study.y):
+        z[study.y == code] -= z[study.y == code].mean(axis=0)
+    z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12)
+    within = np.array([np.einsum("np,np->n", z[list(rows[1:])], z[list(rows[:-1])]).mean() for rows in groups])
+    return bool(within.mean() > max(0.1, 3 * within.std(ddof=1) / np.sqrt(len(groups))))
+
+
+def _copies(study: Study, copies: list[tuple[int, ...]]) -> Iterable[Evidence]:
+    if copies:
+        message = (
+            f"{sum(map(len, copies))} samples have exactly the same values as another: {_examples(study, copies)}. "
+            'Remove the copies, or give them the same value in a column and set "subject" to it.'
+        )
+        yield _evidence(study, "duplicate_samples", message, copies)
+
+
+def _lookalikes(study: Study, copies: list[tuple[int, ...]]) -> Iterable[Evidence]:
+    found = find_lookalikes(study)
+    kept = set(_across_subjects(study, _unexplained(study, [group.members for group in found.groups]))) - set(copies)
+    groups = [group for group in found.groups if group.members in kept]
+    if study.has_replicates:
+        # One person's replicates are a cluster already, so two people who merely resemble each other stand out.
+        groups = [group for group in groups if len(group.members) <= _LARGEST_REFUSED]
+    small = [group for group in groups if len(group.members) <= _LARGEST_REFUSED]
+    if len(groups) >= _MIN_GROUPS and found.share(groups) > WARN_ABOVE:
+        members = [group.members for group in groups]
+        who = "another sample" if study.subject_column is None else "a sample of another subject"
+        message = (
+            f"{found.share(groups):.0%} of the samples are far more like {who} than like the rest, as replicates "
+            f"are: {_examples(study, members)}. {_lookalike_mend(study, groups)}"
+        )
+        decisive = len(small) > _MIN_GROUPS and found.share(small) > REFUSE_ABOVE
+        evidence = _evidence(study, "possible_replicates", message, members, decisive=decisive)
+        yield evidence.model_copy(update={"share": found.share(groups)})
+    elif near := [group.members for group in groups if group.near_copies]:
+        message = (
+            f"{sum(map(len, near))} samples are nearly identical to another: {_examples(study, near)}. "
+            "Check whether one specimen was measured twice or mislabelled."
+        )
+        yield _evidence(study, "near_duplicate_samples", message, near, decisive=False)
+
+
+def _lookalike_mend(study: Study, groups: list[Group]) -> str:
+    if study.subject_column is not None:
+        return f"Check that {study.subject_column!r} gives all samples of one person the same value."
+    for name in sorted(study.dataset.annotations):
+        column = study.column(name)
+        agreeing = sum(len({column[row] for row in group.members} - {None}) == 1 for group in groups)
+        if agreeing >= 0.9 * len(groups) and len(set(column)) >= max(10, len(groups) / 2):
+            return f'They share their value of {name!r}: if that says who each sample is from, set "subject" to it.'
+    return 'Add a column that says who each sample is from, and set "subject" to it.'
+
+
+def _groups(column: Column | list[str]) -> list[tuple[int, ...]]:
+    rows_of = defaultdict(list)
+    for row, value in enumerate(column):
+        if value is not None:
+            rows_of[value].append(row)
+    return [tuple(rows) for rows in rows_of.values() if len(rows) > 1]
+
+
+def _across_subjects(study: Study, groups: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    subjects = study.subjects.tolist()
+    return [rows for rows in groups if len({subjects[row] for row in rows}) > 1]
+
+
+def _unexplained(study: Study, groups: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """Without the groups that are simply a whole class or batch."""
+    if not groups:
+        return groups
+    partitions: list[Ints] = [study.y, *(codes(study.column(name)) for name in batch_columns(study))]
+    if study.batches is not None:
+        partitions.append(study.batches)
+    whole = {rows for partition in partitions for rows in _groups([str(code) for code in partition.tolist()])}
+    return [rows for rows in groups if rows not in whole]
+
+
+def _examples(study: Study, groups: list[tuple[int, ...]], most: int = 3) -> str:
+    samples = study.samples
+    shown = "; ".join(" with ".join(repr(samples[row]) for row in rows[:2]) for rows in groups[:most])
+    return shown + (f"; and {len(groups) - most} more" if len(groups) > most else "")
+
+
+def _evidence(study: Study, code: str, message: str, groups: list[tuple[int, ...]], decisive: bool = True) -> Evidence:
+    samples = study.samples
+    return Evidence(
+        code=code,
+        message=message,
+        groups=[[samples[row] for row in rows] for rows in groups],
+        share=sum(map(len, groups)) / len(samples),
+        decisive=decisive,
+    )
