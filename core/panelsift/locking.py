@@ -27,7 +27,7 @@ def lock_model(
     steps = steps.narrowed(np.flatnonzero([training.features[column] in used for column in steps.kept]))
     features = [training.features[column] for column in steps.kept]
     first_clinical = len(training.features) - training.n_clinical
-    inputs = steps.kept if steps.normalize == "none" else np.union1d(np.arange(first_clinical), steps.kept)
+    inputs = np.sort(steps.kept) if steps.normalize == "none" else np.union1d(np.arange(first_clinical), steps.kept)
     measured = steps.measure(training.values)
     complete = np.where(np.isnan(measured), steps.fill, measured)
     fingerprints = training.dataset.fingerprints
@@ -58,7 +58,7 @@ def _test_vectors(model: Model, training: Floats) -> list[TestVector]:
     """Each value comes from a different random sample, so that no person's profile leaves with the export."""
     donors = stream(0, "test vectors").integers(len(training), size=(3, training.shape[1]))
     values = np.take_along_axis(training, donors, axis=0)
-    values[-1, model.steps.kept[0]] = np.nan
+    values[-1, model.steps.kept[0]] = np.nan  # one vector checks imputation
     probabilities, calls = model.classify(values)
     return [
         TestVector(

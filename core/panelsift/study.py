@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -74,6 +75,10 @@ class Study:
     def samples(self) -> list[str]:
         return [self.dataset.samples[row] for row in self.rows]
 
+    @cached_property
+    def feature_index(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.features)}
+
     @property
     def has_replicates(self) -> bool:
         return bool(self.subjects.max() + 1 < len(self.subjects))
@@ -106,10 +111,16 @@ class Study:
         )
 
     def fit_preprocessing(
-        self, spec: Preprocessing, training: Ints | slice = slice(None)
+        self,
+        spec: Preprocessing,
+        training: Ints | slice = slice(None),
+        *,
+        always_keep: Ints | None = None,
+        only: Ints | None = None,
     ) -> tuple[FittedPreprocessing, Floats]:
+        values, logged = self.values[training], bool(self.dataset.logged)
         return fit_preprocessing(
-            spec, self.values[training], logged=bool(self.dataset.logged), n_clinical=self.n_clinical
+            spec, values, logged=logged, n_clinical=self.n_clinical, always_keep=always_keep, only=only
         )
 
 

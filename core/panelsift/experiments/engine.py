@@ -1,6 +1,6 @@
 """Runs any kind. The service and the library go through these same functions, and so give the same numbers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -9,8 +9,11 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from panelsift.arrays import Arrays
+from panelsift.dataset import Dataset
+from panelsift.errors import InputError
 from panelsift.experiments.kind import Inputs, Outcome, Plan, Provenance, Result, Spec
 from panelsift.experiments.registry import KINDS, AnySpec
+from panelsift.model import Model
 
 _SPECS: TypeAdapter[Spec] = TypeAdapter(AnySpec)
 
@@ -36,6 +39,29 @@ def combine_shards(plan: Plan[Any], inputs: Inputs, outputs: Iterable[Arrays]) -
     provenance = Provenance(versions=_versions(), dataset_sha256=inputs.dataset.sha256, seed=plan.spec.seed)
     additions = {"warnings": [*outcome.result.warnings, *plan.warnings], "provenance": provenance}
     return replace(outcome, result=outcome.result.model_copy(update=additions))
+
+
+def lock(
+    spec: Spec,
+    result: Result,
+    panels: Sequence[Model],
+    load_dataset: Callable[[], Dataset],
+    *,
+    rank: int | None = None,
+    cell: int | None = None,
+) -> Model:
+    """A reported panel exactly as it was tested, from `Outcome.models`; or a cell or cascade refitted on all samples."""
+    if refit := KINDS[spec.kind].refit:
+        if rank is not None:
+            raise InputError(f"`rank` chooses among the panels of a search, and this is a {spec.kind}.")
+        return refit(spec, result, load_dataset(), cell)
+    if not panels:
+        raise InputError(
+            f"This {spec.kind} has no model to lock: it fits none, or its classifier cannot be stored as JSON."
+        )
+    if cell is not None or not 1 <= (rank := 1 if rank is None else rank) <= len(panels):
+        raise InputError(f"Give the `rank` of a reported panel, from 1 to {len(panels)}; `report_top` sets how many.")
+    return panels[rank - 1]
 
 
 @cache

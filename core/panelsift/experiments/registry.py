@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from panelsift.experiments import panel_search
+from panelsift.experiments import model_evaluation, panel_search
 from panelsift.experiments.kind import AnyKind
 
 _ALL: list[AnyKind] = [
     panel_search.KIND,
+    model_evaluation.KIND,
 ]
 
 KINDS = {kind.name: kind for kind in _ALL}

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from panelsift.preprocessing.spec import Preprocessing
+from panelsift.preprocessing.spec import Preprocessing, looks_linear
 from panelsift.preprocessing.transforms import Normalization, Transform, fit_reference, normalized
-from panelsift.schema import Floats, Ints
+from panelsift.schema import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,22 +59,29 @@ class FittedPreprocessing:
 
 
 def fit_preprocessing(
-    spec: Preprocessing, training: Floats, *, logged: bool = False, n_clinical: int = 0
+    spec: Preprocessing,
+    training: Floats,
+    *,
+    logged: bool = False,
+    n_clinical: int = 0,
+    always_keep: Ints | None = None,
+    only: Ints | None = None,
 ) -> tuple[FittedPreprocessing, Floats]:
     """Fit a resolved spec. Also gives `measure(training)`, which costs nothing more.
 
-    `logged` says that the values are logarithms already, so that median normalisation subtracts.
+    `logged` says that the values are logarithms already, so that median normalisation subtracts. Columns in
+    `always_keep` pass the presence filter whatever they hold; `only` takes the filter's place.
     """
     if spec.transform == "auto" or spec.impute == "auto":
         raise ValueError("Call resolve_preprocessing first.")
     n_measured = training.shape[1] - n_clinical
     is_clinical = np.arange(training.shape[1]) >= n_measured
-    usable = {"none": -np.inf, "log2": 0.0, "log1p": -1.0}[spec.transform]
-    present = ((training > usable) & (training != 0) & (training < np.inf)).sum(axis=0)
-    present[is_clinical] = np.isfinite(training[:, is_clinical]).sum(axis=0)
-    kept = np.flatnonzero((present > 0) & ((present >= spec.min_present * len(training) - 1e-9) | is_clinical))
+    kept = _present_columns(spec, training) if only is None else only
+    if always_keep is not None:
+        kept = np.union1d(kept, always_keep)
 
-    logged = spec.transform == "none" and (logged or bool((training[:, :n_measured] < 0).mean() > 0.01))
+    subtracts = spec.transform == "none" and spec.normalize in ("median", "quantile")
+    logged = subtracts and (logged or not looks_linear(training[:, :n_measured]))
     reference = fit_reference(training[:, :n_measured], spec.transform, spec.normalize)
     unset = np.empty(0)
     steps = FittedPreprocessing(spec.transform, spec.normalize, logged, reference, n_clinical, kept, *[unset] * 3)
@@ -89,7 +96,13 @@ def fit_preprocessing(
     return replace(steps, fill=fill, mean=mean, scale=scale), measured
 
 
-def _fill_values(measured: Floats, by_minimum: np.typing.NDArray[np.bool_]) -> Floats:
+def _present_columns(spec: Preprocessing, training: Floats) -> Ints:
+    lowest = {"log2": 0.0, "log1p": -1.0}.get(spec.transform, -np.inf)
+    present = ((training > lowest) & (training != 0) & (training < np.inf)).sum(axis=0)
+    return np.flatnonzero(present >= max(1, spec.min_present * len(training) - 1e-9))
+
+
+def _fill_values(measured: Floats, by_minimum: Bools) -> Floats:
     ascending = np.sort(measured.T, axis=1)  # NaN sorts last
     count = (~np.isnan(ascending)).sum(axis=1)
     columns = np.arange(len(ascending))

@@ -26,7 +26,7 @@ def resolve_preprocessing(
     spec: Preprocessing, training: Floats, logged: bool | None
 ) -> tuple[Preprocessing, list[Finding]]:
     """Replace each `auto` by a choice, from the source format and the training values."""
-    values = training[:, :: max(1, training.shape[1] // _INSPECTED_FEATURES)]
+    values = _inspected(training)
     transform, warnings = _choose_transform(spec.transform, values, logged)
     impute = spec.impute
     if impute == "auto":
@@ -40,11 +40,11 @@ def _choose_transform(
     asked: Literal["auto"] | Transform, values: Floats, logged: bool | None
 ) -> tuple[Transform, list[Finding]]:
     if asked == "auto":
-        return ("log2" if logged is False or (logged is None and _looks_linear(values)) else "none"), []
+        return ("log2" if logged is False or (logged is None and looks_linear(values)) else "none"), []
     if asked != "none" and logged:
         message = f"This format's values are logarithms already, so transform {asked!r} was not applied."
         return "none", [Finding(code="already_logged", message=message)]
-    if asked != "none" and logged is None and not _looks_linear(values):
+    if asked != "none" and logged is None and not looks_linear(values):
         message = (
             f"Transform {asked!r} was applied as asked, but the values look like logarithms already "
             f"({_negative_share(values):.0%} are negative). If they are, set preprocessing.transform to 'none'."
@@ -53,12 +53,17 @@ def _choose_transform(
     return asked, []
 
 
+def _inspected(values: Floats) -> Floats:
+    return values[:, :: max(1, values.shape[1] // _INSPECTED_FEATURES)]
+
+
 def _negative_share(values: Floats) -> float:
     return float((values < 0).sum() / max(1, np.isfinite(values).sum()))
 
 
-def _looks_linear(values: Floats) -> bool:
+def looks_linear(values: Floats) -> bool:
     """Intensities are not negative, and are either large or skewed to the right within each feature."""
+    values = _inspected(values)
     detected = np.where(np.isfinite(values) & (values != 0), values, np.nan)
     detected = detected[:, np.isfinite(detected).sum(axis=0) >= 3]
     if not detected.size or _negative_share(values) > 0.01:

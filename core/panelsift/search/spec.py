@@ -46,7 +46,9 @@ class Split(Schema):
             raise ValueError("Give `column` with the values that make up `train`, or give `fractions`")
         named = [level for part in (self.train, self.validation, self.test) for level in dict.fromkeys(part)]
         if repeated := [level for level in named if named.count(level) > 1]:
-            raise ValueError(f"Cohort {repeated[0]!r} is in more than one of train, validation and test; keep it in one")
+            raise ValueError(
+                f"Cohort {repeated[0]!r} is in more than one of train, validation and test; keep it in one"
+            )
         return self
 
 

@@ -1,0 +1,151 @@
+"""A locked model on a new labelled cohort: discrimination, and whether its probabilities can be believed."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import logit
+
+from panelsift.arrays import Arrays
+from panelsift.errors import InputError, quoted
+from panelsift.experiments.kind import Inputs, Kind, Outcome, Plan, Result, Shard, Spec
+from panelsift.metrics import Metrics, classification_metrics
+from panelsift.model import Model
+from panelsift.prediction import model_inputs, sample_warnings
+from panelsift.replicates import guard_replicates
+from panelsift.schema import Bools, Finding, Floats, Schema
+from panelsift.study import Design, SampleCounts, Study, select_study, unlabelled_warning
+
+
+class ModelEvaluationSpec(Design, Spec):
+    """Scores a locked model on labelled samples that it has never seen."""
+
+    kind: Literal["model_evaluation"] = "model_evaluation"
+    model_id: str
+    dataset_id: str
+    prevalence: float | None = Field(None, gt=0, lt=1, description="Gives predictive values at this prevalence")
+
+
+class CalibrationBin(Schema):
+    n: int
+    predicted: float
+    observed: float
+
+
+class Calibration(Schema):
+    """Of the positive class's probability; with more classes, of the highest probability against its being right."""
+
+    brier: float
+    # A logistic regression of the outcome on the logit of the probability: 0 and 1 are perfect.
+    intercept: float | None
+    slope: float | None
+    bins: list[CalibrationBin]
+
+
+class ModelEvaluationResult(Result):
+    kind: Literal["model_evaluation"] = "model_evaluation"
+    classes: list[str]
+    features: list[str]
+    threshold: float | None
+    model_sha256: str
+    samples: SampleCounts
+    metrics: Metrics
+    calibration: Calibration
+    test_looks: int = Field(description="The project's experiments that have scored any of these samples")
+
+
+def plan(spec: ModelEvaluationSpec, inputs: Inputs) -> Plan[ModelEvaluationSpec]:
+    model, study = _model_and_study(spec, inputs)
+    model_inputs(model, inputs.dataset)
+    named = {spec.label.column, study.subject_column, spec.batch}
+    if misused := [name for name in model.features if name in named]:
+        raise InputError(f"{quoted(misused)} is one of the model's features, so it cannot be the label or the subject.")
+    seen = set(model.development_samples)
+    if reused := [inputs.dataset.samples[row] for row in study.rows if inputs.dataset.fingerprints[row] in seen]:
+        raise InputError(
+            f"{len(reused)} of these samples helped to make the model, so they would flatter it: {quoted(reused)}. "
+            "Choose unseen samples with `where`, or use another dataset."
+        )
+    warnings = [*guard_replicates(spec, study), *unlabelled_warning(study.counts())]
+    resolved = spec.model_copy(update={"subject": study.subject_column})
+    return Plan(resolved, shards=[], n_fits=0, cpu_seconds=0.02 + 1e-7 * study.values.size, warnings=warnings)
+
+
+def run(plan: Plan[ModelEvaluationSpec], inputs: Inputs, shard: Shard) -> Arrays:
+    raise AssertionError("An evaluation has no shards.")
+
+
+def combine(
+    plan: Plan[ModelEvaluationSpec], inputs: Inputs, outputs: Iterable[Arrays]
+) -> Outcome[ModelEvaluationResult]:
+    model, study = _model_and_study(plan.spec, inputs)
+    values = model_inputs(model, inputs.dataset)[study.rows]
+    probabilities, calls = model.classify(values)
+    if len(model.classes) == 2:
+        calibration = _calibration(probabilities[:, 1], study.y == 1)
+    else:
+        calibration = _calibration(probabilities.max(axis=1), probabilities.argmax(axis=1) == study.y)
+    flagged = [name for name, found in zip(study.samples, sample_warnings(model, values), strict=True) if found]
+    message = f"{len(flagged)} samples lie far outside the training range, or on another scale: {quoted(flagged)}."
+    result = ModelEvaluationResult(
+        classes=model.classes,
+        features=model.features,
+        threshold=model.threshold,
+        model_sha256=model.sha256,
+        samples=study.counts(),
+        metrics=classification_metrics(
+            probabilities, calls, study.y, study.subjects, model.classes, plan.spec.prevalence
+        ),
+        calibration=calibration,
+        test_looks=1,
+        warnings=[Finding(code="out_of_range", message=message)] if flagged else [],
+    )
+    return Outcome(result, test_samples=[inputs.dataset.fingerprints[row] for row in study.rows])
+
+
+def _model_and_study(spec: ModelEvaluationSpec, inputs: Inputs) -> tuple[Model, Study]:
+    """The study has the model's classes, in the model's order."""
+    model = inputs.model
+    if model is None:
+        raise InputError("A model evaluation needs a locked model.")
+    study = select_study(spec, inputs.dataset)
+    if len(model.classes) == len(study.classes) == 2 and spec.label.positive is not None:
+        if spec.label.positive == model.classes[0]:
+            raise InputError(f"The model's positive class is {model.classes[1]!r}. Set label.positive to that.")
+        if study.classes[0] != model.classes[1]:  # `positive` says which is which, whatever they are called here
+            return model, replace(study, classes=model.classes)
+    if sorted(study.classes) != sorted(model.classes):
+        raise InputError(
+            f"The model tells {quoted(model.classes)} apart, and these samples are {quoted(study.classes)}. "
+            "Map them onto the model's classes with label.classes."
+        )
+    codes = np.array([model.classes.index(name) for name in study.classes])
+    return model, replace(study, classes=model.classes, y=codes[study.y])
+
+
+def _calibration(predicted: Floats, happened: Bools) -> Calibration:
+    # Bins of about equal size and at least ten samples; equal predictions share a bin.
+    edges = np.quantile(predicted, np.linspace(0, 1, min(10, max(2, len(predicted) // 10)) + 1)[1:-1])
+    which = np.searchsorted(edges, predicted)
+    bins = [
+        CalibrationBin(n=int(inside.sum()), predicted=predicted[inside].mean(), observed=happened[inside].mean())
+        for inside in (which == number for number in np.unique(which))
+    ]
+    intercept, slope = _recalibration(logit(np.clip(predicted, 1e-9, 1 - 1e-9)), happened)
+    return Calibration(brier=((predicted - happened) ** 2).mean(), intercept=intercept, slope=slope, bins=bins)
+
+
+def _recalibration(logits: Floats, happened: Bools) -> tuple[float | None, float | None]:
+    """Undefined where the outcomes do not overlap, since the best slope is then infinite."""
+    from sklearn.linear_model import LogisticRegression
+
+    yes, no = logits[happened], logits[~happened]
+    if not len(yes) or not len(no) or yes.min() >= no.max() or no.min() >= yes.max():
+        return None, None
+    fit = LogisticRegression(C=1e12, tol=1e-8, max_iter=1000).fit(logits[:, None], happened)
+    return float(fit.intercept_[0]), float(fit.coef_[0, 0])
+
+
+KIND = Kind(ModelEvaluationSpec, ModelEvaluationResult, plan, run, combine)

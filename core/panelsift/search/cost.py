@@ -1,0 +1,143 @@
+"""What a search costs, how it is cut into shards, and what is too much."""
+
+from math import comb
+from typing import NamedTuple
+
+from panelsift.classifiers.lda import Lda
+from panelsift.classifiers.neural_net import NeuralNet
+from panelsift.errors import LimitError
+from panelsift.experiments.kind import SHARD_SECONDS, Shard
+from panelsift.search.baselines import N_RANDOM_PANELS
+from panelsift.search.cohorts import Development
+from panelsift.search.panels import MAX_STORED_PANELS
+from panelsift.search.spec import PanelSearchSpec
+
+MAX_SEPARATION_PANELS = 10_000_000_000
+MAX_HELD_OUT_PANELS = 200_000_000
+MAX_CPU_SECONDS = 48 * 3600
+
+# The run on all development samples; outer folds are numbered from 0.
+MAIN = -1
+# In place of a panel size: the task that scores the baselines.
+BASELINES = 0
+
+
+class Task(NamedTuple):
+    """Part `part` of `parts` of the panels of one size. An outer fold's count is known only once it has screened."""
+
+    run: int
+    size: int
+    part: int
+    parts: int
+
+    def bounds(self, count: int) -> tuple[int, int]:
+        return count * self.part // self.parts, count * (self.part + 1) // self.parts
+
+
+class Cost:
+    """CPU seconds, from constants measured on one machine."""
+
+    def __init__(self, spec: PanelSearchSpec, development: Development, n_outer: int) -> None:
+        self.spec, self.n_outer = spec, n_outer
+        self.n_samples, self.n_features = development.study.values.shape
+        self.n_training, self.n_classes = len(development.training), len(development.study.classes)
+        self.n_trials = spec.folds + bool(development.is_validation.any())
+        self.separation = spec.rank_by == "separation"
+
+    def count(self, n_candidates: int, size: int) -> int:
+        n_required = len(self.spec.required_features)
+        return comb(n_candidates - n_required, size - n_required)
+
+    def n_fits(self, n_candidates: int) -> int:
+        """Of one run, as ranking needs them."""
+        return sum(self.count(n_candidates, size) for size in self.spec.sizes) * (
+            1 if self.separation else self.n_trials
+        )
+
+    def preparing(self) -> float:
+        refits = self.n_trials if self.spec.preprocessing.normalize != "none" else 0
+        return 0.004 + 5e-8 * self.n_samples * self.n_features * (1 + refits)
+
+    def ranking(self, n_candidates: int, size: int, run: int = MAIN) -> float:
+        if self.separation:
+            return self.count(n_candidates, size) * (2e-9 + 6e-8 * size / n_candidates)
+        return self.count(n_candidates, size) * self._held_out(size) * self._share(run)
+
+    def baselines(self) -> float:
+        fits = N_RANDOM_PANELS * sum(self._fit(size) for size in self.spec.sizes)
+        small, large = sorted((self.n_samples, self.n_features))
+        return 0.01 * len(self.spec.sizes) + fits + 1e-10 * small**2 * (large + 5 * small)
+
+    def combining(self, n_candidates: int) -> float:
+        stored = min(MAX_STORED_PANELS, sum(self.count(n_candidates, size) for size in self.spec.sizes))
+        reported = self.spec.report_top * self.n_trials * self._fit(self.spec.sizes[-1])
+        return 0.02 + reported + stored * (4e-7 + (self._held_out(self.spec.sizes[-1]) if self.separation else 0))
+
+    def total(self, n_candidates: int) -> float:
+        runs = [MAIN, *range(self.n_outer)]
+        ranking = sum(self.ranking(n_candidates, size, run) for size in self.spec.sizes for run in runs)
+        fixed = self.preparing() * len(runs) + self.baselines() * max(1, self.n_outer)
+        return ranking + fixed + self.combining(n_candidates)
+
+    def check(self, n_candidates: int) -> None:
+        """Refuse a search past the limits, and name one that is within them."""
+        if self._fits_limits(n_candidates):
+            return
+        count, largest = sum(self.count(n_candidates, size) for size in self.spec.sizes), self.spec.sizes[-1]
+        if count > self._most_panels:
+            limit = f"the limit is {self._most_panels:,}"
+        else:
+            limit = f"about {self.total(n_candidates) / 3600:,.0f} CPU hours; the limit is {MAX_CPU_SECONDS // 3600}"
+        fewer = next((n for n in range(n_candidates, largest - 1, -1) if self._fits_limits(n)), None)
+        mend = f"With {fewer} candidates it would fit; so might a smaller panel_size" if fewer else "Use `lda`"
+        raise LimitError(
+            f"Choosing {largest} of {n_candidates} candidates gives {count:,} panels, and {limit}. {mend}."
+        )
+
+    def shards(self, n_candidates: int) -> tuple[list[Task], list[Shard]]:
+        """Long runs are cut into parts, and short tasks share a shard."""
+        # On a wide table, a shard must be worth the screen that it may have to repeat.
+        target = max(SHARD_SECONDS, 2 * self.preparing())
+        tasks: list[tuple[Task, float]] = []
+        for run in (MAIN, *range(self.n_outer)):
+            if run != MAIN or not self.n_outer:
+                tasks.append((Task(run, BASELINES, 0, 1), self.baselines() + self.preparing()))
+            for size in self.spec.sizes:
+                seconds = self.ranking(n_candidates, size, run)
+                # An even number of parts ends together on any even number of cores.
+                parts = min(self.count(n_candidates, size), max(1, 2 * round(seconds / target / 2 + 0.3)))
+                tasks += [(Task(run, size, part, parts), seconds / parts) for part in range(parts)]
+        shards: list[Shard] = []
+        filled = target
+        for number, (_, seconds) in enumerate(tasks):
+            if filled + seconds > target / 3:
+                shards.append({"start": number, "stop": number})
+                filled = 0.0
+            shards[-1]["stop"] += 1
+            filled += seconds
+        return [task for task, _ in tasks], shards
+
+    @property
+    def _most_panels(self) -> int:
+        return MAX_SEPARATION_PANELS if self.separation else MAX_HELD_OUT_PANELS
+
+    def _fits_limits(self, n_candidates: int) -> bool:
+        count = sum(self.count(n_candidates, size) for size in self.spec.sizes)
+        return count <= self._most_panels and self.total(n_candidates) <= MAX_CPU_SECONDS
+
+    def _share(self, run: int) -> float:
+        return 1.0 if run == MAIN else 1 - 1 / self.spec.nested.folds
+
+    def _fit(self, size: int) -> float:
+        return self.spec.classifier.seconds(self.n_training, size, self.n_classes)
+
+    def _held_out(self, size: int) -> float:
+        """One panel's fits, AUCs and loss."""
+        classifier, n_scored = self.spec.classifier, 1 if self.n_classes == 2 else self.n_classes
+        if isinstance(classifier, Lda):
+            fits = n_scored * (5e-8 * self.n_trials + 2e-10 * size * self.n_samples)
+        elif isinstance(classifier, NeuralNet) and self.n_classes == 2:
+            fits = (self.n_trials - 1) * classifier.panel_seconds(self.n_training, size)
+        else:
+            fits = self.n_trials * self._fit(size)
+        return fits + 1e-7 + n_scored * self.n_samples * (4e-9 + min(3e-11 * self.n_samples, 1.3e-8))

@@ -1,0 +1,88 @@
+"""Fits many panels on one set of samples, and scores them on another."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panelsift.classifiers import Classifier
+from panelsift.classifiers.lda import Lda, pooled_moments
+from panelsift.classifiers.neural_net import NeuralNet
+from panelsift.schema import Floats, Ints
+
+# Indexed by class, panel and sample: the log odds of the class against the rest. Of two classes, only the positive.
+LogOdds = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The candidates' values, preprocessed by steps that were fitted on `train` alone."""
+
+    classifier: Classifier
+    n_classes: int
+    seed: int
+    train: Floats
+    y: Ints
+    held_out: Floats
+    # Which development samples are held out.
+    rows: Ints
+
+    def log_odds(self, panels: Ints) -> LogOdds:
+        if isinstance(self.classifier, Lda):
+            return self._linear_log_odds(panels)
+        if isinstance(self.classifier, NeuralNet) and self.n_classes == 2:
+            return self.classifier.panel_logits(self.train, self.y, self.held_out, panels, self.seed).T[None]
+        shares = np.array([self.probabilities(panel) for panel in panels])
+        return _against_the_rest(np.log(np.maximum(shares, 1e-300)).transpose(2, 0, 1))
+
+    def probabilities(self, panel: Ints) -> Floats:
+        fitted = self.classifier.fit(self.train[:, panel], self.y, self.n_classes, self.seed)
+        return fitted.probabilities(self.held_out[:, panel])
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        assert isinstance(self.classifier, Lda)
+        return pooled_moments(self.train, self.y, self.n_classes, self.classifier.shrinkage or 0.0)
+
+    def _linear_log_odds(self, panels: Ints) -> LogOdds:
+        """Each class against class 0 is a two-class discriminant under the same covariance."""
+        from panelsift.kernels.linear_panels import panel_discriminants
+
+        means, covariance = self._moments
+        logits = np.zeros((self.n_classes, len(panels), len(self.held_out)), dtype=np.float32)
+        for code in range(1, self.n_classes):
+            centred = np.ascontiguousarray((self.held_out - (means[code] + means[0]) / 2).T)
+            panel_discriminants(covariance, means[code] - means[0], centred, panels, logits[code])
+        return logits[1:] if self.n_classes == 2 else _against_the_rest(logits)
+
+
+def _against_the_rest(logits: NDArray[np.floating]) -> LogOdds:
+    if len(logits) == 2:
+        return (logits[1:] - logits[:1]).astype(np.float32)
+    shifted = logits - logits.max(axis=0)
+    weights = np.exp(shifted)
+    # Sums from both ends leave a class out without the cancellation of a subtraction.
+    rest = np.full_like(weights, 1e-37)
+    for code in range(1, len(logits)):
+        rest[code] = rest[code - 1] + weights[code - 1]
+    after = np.zeros_like(weights[0])
+    for code in reversed(range(len(logits) - 1)):
+        after += weights[code + 1]
+        rest[code] += after
+    return (shifted - np.log(rest)).astype(np.float32, copy=False)
+
+
+def aucs_and_losses(log_odds: LogOdds, y: Ints, *, with_loss: bool) -> tuple[Floats, Floats]:
+    """Each panel's macro AUC, and its log loss summed over the samples."""
+    from panelsift.kernels.auc import panel_aucs
+
+    scored = [y == 1] if len(log_odds) == 1 else [y == code for code in range(len(log_odds))]
+    aucs = np.mean([panel_aucs(odds, side) for odds, side in zip(log_odds, scored, strict=True)], axis=0)
+    losses = np.zeros(len(aucs))
+    if with_loss:
+        for odds, side in zip(log_odds, scored, strict=True):
+            wrong = odds * np.where(side, np.float32(-1), np.float32(1)) if len(log_odds) == 1 else -odds[:, side]
+            softplus = np.maximum(wrong, 0) + np.log(1 + np.exp(-np.abs(wrong)))
+            losses += softplus.sum(axis=1, dtype=np.float64)
+    return aucs, losses

@@ -1,0 +1,101 @@
+"""Chooses the candidates that the panels are drawn from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from panelsift.errors import InputError, unknown_name
+from panelsift.mixed_model import compare_classes
+from panelsift.preprocessing import FittedPreprocessing
+from panelsift.schema import Floats, Ints
+from panelsift.search.cohorts import Development
+from panelsift.search.spec import PanelSearchSpec
+from panelsift.study import Study, codes
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """Every feature of the samples that the screen and the reported models learn from. Holds no label."""
+
+    rows: Ints
+    steps: FittedPreprocessing
+    x: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    # One entry a column of `Learned.x`.
+    p_values: Floats
+    # Positions among those columns, strongest first.
+    order: Ints
+
+
+def learning_rows(spec: PanelSearchSpec, development: Development) -> Ints:
+    """`separation` holds nothing out, so it learns from the validation samples too."""
+    return np.arange(len(development.study.y)) if spec.rank_by == "separation" else development.training
+
+
+def learn(spec: PanelSearchSpec, development: Development) -> Learned:
+    study, rows = development.study, learning_rows(spec, development)
+    named = named_columns(study, [*spec.required_features, *(spec.candidates.features or [])])
+    steps, measured = study.fit_preprocessing(spec.preprocessing, rows, always_keep=named)
+    return Learned(rows, steps, steps.standardize(measured))
+
+
+def screen_features(study: Study, learned: Learned) -> Screen:
+    """The ANOVA of each feature, which is the mixed model where there are replicates."""
+    subjects = codes(study.subjects[learned.rows].tolist())
+    tests = compare_classes(learned.x, study.y[learned.rows], len(study.classes), subjects)
+    # Rounding lets identical features tie, and then their names decide.
+    strength = np.nan_to_num(tests.f).astype(np.float32)
+    evidence = np.log(np.nan_to_num(tests.p_value, nan=1.0) + 1e-300).astype(np.float32)
+    return Screen(tests.p_value, np.lexsort((-strength, evidence)))
+
+
+def choose_candidates(spec: PanelSearchSpec, study: Study, learned: Learned, screen: Screen) -> Ints:
+    """Columns of the study, in name order.
+
+    An outer fold or a permutation must always give a panel, so where too few pass `max_p` the next best fill up.
+    """
+    required = named_columns(study, spec.required_features)
+    if spec.candidates.features:
+        chosen = np.union1d(required, named_columns(study, spec.candidates.features))
+    else:
+        order = screen.order[~np.isin(learned.steps.kept[screen.order], required)]
+        count = spec.candidates.count
+        if spec.candidates.max_p is not None:
+            passing = int((screen.p_values[order] < spec.candidates.max_p).sum())
+            count = min(count, max(len(required) + passing, spec.sizes[-1]))
+        chosen = np.r_[required, learned.steps.kept[order[: count - len(required)]]]
+    if len(chosen) < spec.sizes[-1]:
+        raise InputError(
+            f"A panel of {spec.sizes[-1]} needs as many candidates, and there are {len(chosen)}: "
+            f"{len(learned.steps.kept)} features pass the presence filter. Lower panel_size or "
+            "preprocessing.min_present, or allow more candidates."
+        )
+    return np.array(sorted(chosen, key=study.features.__getitem__), dtype=np.int64)
+
+
+def check_screen(spec: PanelSearchSpec, study: Study, learned: Learned, screen: Screen) -> None:
+    """On the real labels, the screen must give enough candidates by itself, and named ones must have been seen."""
+    named = named_columns(study, [*spec.required_features, *(spec.candidates.features or [])])
+    for column in named:
+        if np.isnan(study.values[learned.rows, column]).all():
+            raise InputError(f"{study.features[column]!r} has no value in the training samples. Leave it out.")
+    if (limit := spec.candidates.max_p) is not None:
+        free = screen.p_values[~np.isin(learned.steps.kept, named)]
+        if (passing := int((free < limit).sum())) < (needed := spec.sizes[-1] - len(named)):
+            raise InputError(
+                f"{passing} features pass the screen at p < {limit:g} (the smallest p is "
+                f"{np.fmin.reduce(free, initial=1.0):.2g}), and the panel needs {needed}. "
+                "Raise or remove candidates.max_p, or lower panel_size."
+            )
+
+
+def named_columns(study: Study, names: list[str]) -> Ints:
+    for name in names:
+        if name not in study.feature_index:
+            if name in study.dataset.feature_index:
+                raise InputError(f"{name!r} is excluded, or is the label, subject, batch, split or a filter.")
+            raise unknown_name("feature", name, [*study.features, *study.dataset.annotations])
+    return np.array(sorted({study.feature_index[name] for name in names}), dtype=np.int64)
