@@ -12,17 +12,19 @@ from panelsift.schema import Floats, Ints, StoredFloats
 
 Singles = NDArray[np.float32]
 
-RATE = 0.5
+FIRST_RATE = 2.0  # falls in equal steps towards zero
 MOMENTUM = 0.9
 DECAY = 1.5  # against the summed loss, so its pull fades as samples accumulate
-LONGEST_GRADIENT = 0.5  # of the mean loss; the cap keeps correlated or outlying inputs from making training diverge
+MOST_DECAY_A_SAMPLE = 0.05  # or else it would silence the network of a tiny cohort
+LONGEST_GRADIENT = 0.1  # of the mean loss; the cap keeps correlated or outlying inputs from making training diverge
+DRIFT = -1e-15  # keeps a silent unit's weights from decaying into subnormal numbers, on which many processors crawl
 START_LENGTH = 0.5
 LARGEST_INPUT = 1e6  # standard deviations; keeps every sum within float32
 LARGEST_PANEL = 10
 
 
 class FittedNetwork(Fitted):
-    """Probabilities are the softmax of `output_weights @ max(hidden_weights @ x + hidden_biases, 0) + output_biases`."""
+    """Probabilities: softmax(output_weights @ max(hidden_weights @ x + hidden_biases, 0) + output_biases)."""
 
     type: Literal["network"] = "network"
     hidden_weights: StoredFloats
@@ -45,7 +47,7 @@ class NeuralNet(Classifier):
 
     def fit(self, x: Floats, y: Ints, n_classes: int, seed: int) -> FittedNetwork:
         size = x.shape[1]
-        if n_classes == 2 and size <= LARGEST_PANEL:
+        if _fits_a_lane(size, n_classes):
             weights = self._train_panels(x, y, x[:0], np.arange(size)[None], seed)[0][:, 0]
         else:
             weights = self._train_alone(x, y, n_classes, seed)
@@ -64,31 +66,38 @@ class NeuralNet(Classifier):
         return self._train_panels(train, y, held_out, panels, seed)[1]
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        return 3e-4 + self.epochs * 8e-9 * n_samples
+        if _fits_a_lane(n_features, n_classes):
+            return 3e-4 + 8 * self.panel_seconds(n_samples, n_features)
+        a_sample = 8e-9 * (n_classes + 1) + 2e-9 * self.hidden + n_features * (8e-10 + 3e-11 * self.hidden)
+        return self.epochs * (4.5e-5 + n_samples * a_sample)
 
     def panel_seconds(self, n_samples: int, size: int) -> float:
         """Roughly what one panel's fit costs on one core, among many in a call of `panel_logits`."""
-        return self.epochs * 1e-9 * n_samples
+        return self.epochs * (n_samples + 8) * (2.5e-10 + 4.3e-11 * self.hidden * (size + 2))
 
-    def starting_weights(self, size: int, n_classes: int, seed: int) -> Singles:
+    def starting_weights(self, size: int, y: Ints, n_classes: int, seed: int) -> Singles:
         """Each hidden unit's input weights and bias, then each output's weights and bias. Two classes need one output.
 
         Units come in mirrored pairs, so that every sample activates one and a marker can count in both directions.
-        Outputs start at zero, which lets the data choose their signs.
+        Outputs start at zero, with the classes' shares in their biases, so that the markers choose their signs.
         """
         draws = np.random.default_rng(seed).uniform(-0.5, 0.5, (self.hidden, size))
         directions = draws + np.copysign(0.5, draws)  # no input starts out ignored
         directions[1::2] = -directions[:-1:2]
         n_outputs = 1 if n_classes == 2 else n_classes
         weights = np.zeros(self.hidden * (size + 1) + n_outputs * (self.hidden + 1), np.float32)
-        units, _ = _layers(weights, size, self.hidden)
+        units, outputs = _layers(weights, size, self.hidden)
         units[:, :-1] = START_LENGTH * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+        counts = np.bincount(y, minlength=n_classes) + 0.5
+        outputs[:, -1] = np.log(counts / counts[0])[-n_outputs:]
         return weights
 
     def _schedule(self, n_samples: int) -> Singles:
-        """For each epoch the rate, momentum, decay and longest gradient, scaled for a loss summed over samples."""
-        step = RATE / n_samples, MOMENTUM, DECAY, LONGEST_GRADIENT * n_samples
-        return np.tile(np.array(step, np.float32), (self.epochs, 1))
+        """For each epoch the rate, momentum, decay, longest gradient and drift, scaled for a loss summed over samples."""
+        rates = np.linspace(FIRST_RATE / n_samples, 0, self.epochs, endpoint=False)
+        decay = min(DECAY, MOST_DECAY_A_SAMPLE * n_samples)
+        settings = np.broadcast_arrays(rates, MOMENTUM, decay, LONGEST_GRADIENT * n_samples, DRIFT)
+        return np.stack(settings, axis=1, dtype=np.float32)
 
     def _train_panels(
         self, train: Floats, y: Ints, held_out: Floats, panels: Ints, seed: int
@@ -100,14 +109,14 @@ class NeuralNet(Classifier):
             y.astype(np.float32),
             _bounded(held_out).astype(np.float32),
             np.array(panels, np.intp, order="C"),
-            self.starting_weights(panels.shape[1], 2, seed),
+            self.starting_weights(panels.shape[1], y, 2, seed),
             self._schedule(len(y)),
         )
 
     def _train_alone(self, x: Floats, y: Ints, n_classes: int, seed: int) -> Singles:
         """The kernel's method in matrix products, for the shapes that no panel has: many inputs or many classes."""
         n_samples, size = x.shape
-        weights = self.starting_weights(size, n_classes, seed)
+        weights = self.starting_weights(size, y, n_classes, seed)
         gradient, velocity, decayed = np.zeros_like(weights), np.zeros_like(weights), np.ones_like(weights)
         units, outputs = _layers(weights, size, self.hidden)
         unit_gradient, output_gradient = _layers(gradient, size, self.hidden)
@@ -118,16 +127,20 @@ class NeuralNet(Classifier):
         inputs[:-1] = _bounded(x).T
         activations = np.ones((self.hidden + 1, n_samples), np.float32)
         targets = np.eye(n_classes, dtype=np.float32)[-len(outputs) :, y]
-        for rate, momentum, decay, longest in self._schedule(n_samples):
+        for rate, momentum, decay, longest, drift in self._schedule(n_samples):
             np.maximum(units @ inputs, 0, out=activations[:-1])
             logits = outputs @ activations
             errors = (softmax(logits, axis=0) if n_classes > 2 else 0.5 + 0.5 * np.tanh(0.5 * logits)) - targets
             output_gradient[:] = errors @ activations.T
             unit_gradient[:] = (np.dot(outputs[:, :-1].T, errors) * (activations[:-1] > 0)) @ inputs.T
             gradient += decay * decayed * weights
-            velocity = momentum * velocity - rate / max(np.linalg.norm(gradient) / longest, 1) * gradient
+            velocity = momentum * velocity + drift - rate / max(np.linalg.norm(gradient) / longest, 1) * gradient
             weights += velocity
         return weights
+
+
+def _fits_a_lane(size: int, n_classes: int) -> bool:
+    return n_classes == 2 and 1 <= size <= LARGEST_PANEL
 
 
 def _bounded(x: Floats) -> Floats:

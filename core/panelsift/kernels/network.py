@@ -26,7 +26,8 @@ Singles = NDArray[np.float32]
 
 L1_BYTES = 24 * 1024  # what a tile of samples may fill of the smallest common level-one cache
 SUMS = REGISTERS * 3 // 4  # the registers that hold running sums; the others hold operands
-MOST_ABREAST = 4
+SETTINGS = 5  # in a row of the schedule
+MOST_ABREAST = 4  # samples in one step of a loop; buffers have this many spare rows
 
 
 def train_panels(
@@ -34,7 +35,8 @@ def train_panels(
 ) -> tuple[Singles, Singles]:
     """Train one network a panel from the weights `start`: their weights and held-out logits, one column a panel.
 
-    `schedule` has one row an epoch: the rate, the momentum, the weight decay and the longest gradient allowed.
+    `schedule` has one row an epoch: the rate, the momentum, the weight decay, the longest gradient allowed, and a
+    drift that is added to every velocity.
     """
     n_panels, size = panels.shape
     if n_panels and not 0 <= panels.min() <= panels.max() < train.shape[1]:
@@ -89,7 +91,7 @@ def _compiled(size: int, hidden: int) -> Callable[..., None]:
     return kernel(train)
 
 
-@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+@intrinsic(prefer_literal=True)
 def _train_lanes(  # type: ignore[no-untyped-def]
     _typing, size, hidden, inputs, y, schedule, weights, logits, n_held_out
 ):
@@ -104,9 +106,9 @@ def _train_lanes(  # type: ignore[no-untyped-def]
         with loop(builder, builder.extract_value(steps.shape, 0)) as epoch:
             with tiles(builder, labels.nitems, network.tile) as (first, count):
                 network.forward(samples.row(first), count, network.outputs, math.log2(math.e))
-                network.find_errors(Memory(builder, labels.data).row(first), count)
-                network.backward(samples.row(first), count)
-            network.descend(Memory(builder, steps.data, 4).row(epoch))
+                network.squash(count)
+                network.backward(samples.row(first), Memory(builder, labels.data).row(first), count)
+            network.descend(Memory(builder, steps.data, SETTINGS).row(epoch))
         with tiles(builder, values[7], network.tile) as (first, count):
             held_out = samples.row(labels.nitems).row(first)
             network.forward(held_out, count, Memory.of_vectors(builder, scores.data).row(first), 1)
@@ -127,7 +129,7 @@ class _Network:
         self.tile = max(fitting, 16) // self.abreast * self.abreast
         self.weights = Memory.of_vectors(builder, weights)
         self.units = Memory.local(builder, self.tile, hidden)
-        self.outputs = Memory.local(builder, self.tile)
+        self.outputs = Memory.local(builder, self.tile + MOST_ABREAST)
         self.gradient = Memory.local(builder, self.n_weights)
         self.velocity = Memory.local(builder, self.n_weights)
         for i in range(self.n_weights):
@@ -155,27 +157,31 @@ class _Network:
             for s in side_by_side:
                 outputs.row(sample)[s] = logits[s]
 
-    def find_errors(self, y: Memory, count: Any) -> None:
-        """Replace each activation by the sample's error where the unit is active, and sum the biases' gradients."""
-        with loop(self.builder, count) as sample:
-            error = self.outputs.row(sample)[0].logistic_of_bits() - y.row(sample)[0]
-            self.gradient[self.n_weights - 1] += error
-            units = self.units.row(sample)
-            for j in range(self.hidden):
-                units[j] = passed = error.where_positive(units[j])
-                self.gradient[j * (self.size + 1) + self.size] += passed
+    def squash(self, count: Any) -> None:
+        """Turn the logits into probabilities. The chain is long, so it runs faster in a pass of its own."""
+        with loop(self.builder, count, MOST_ABREAST) as sample:
+            outputs = self.outputs.row(sample)
+            for s, probability in enumerate([outputs[s].logistic_base_two() for s in range(MOST_ABREAST)]):
+                outputs[s] = probability
 
-    def backward(self, x: Memory, count: Any) -> None:
-        """Sum error times input for every input weight, as many at a time as the registers hold."""
-        for block in _blocks(self.hidden * self.size, SUMS):
+    def backward(self, x: Memory, y: Memory, count: Any) -> None:
+        """For each unit, sum error times input over the samples that activate it; as many units at a time as fit."""
+        for block in _blocks(self.hidden, max(1, SUMS // (self.size + 1))):
             with loop(self.builder, count) as sample:
-                for k, j in (divmod(pair, self.hidden) for pair in block):
-                    i = j * (self.size + 1) + k
-                    self.gradient[i] = self.gradient[i].plus_product(self.units.row(sample)[j], x.row(sample)[k])
+                error = self.outputs.row(sample)[0]
+                if block.start == 0:
+                    self.outputs.row(sample)[0] = error = error - y.row(sample)[0]
+                    self.gradient[self.n_weights - 1] += error
+                passed = {j * (self.size + 1): error.where_positive(self.units.row(sample)[j]) for j in block}
+                for first, share in passed.items():
+                    self.gradient[first + self.size] += share
+                for k in range(self.size):
+                    for first, share in passed.items():
+                        self.gradient[first + k] = self.gradient[first + k].plus_product(share, x.row(sample)[k])
 
     def descend(self, step: Memory) -> None:
         """Finish the chain rule, and take one step."""
-        rate, momentum, decay, longest = (step[i] for i in range(4))
+        rate, momentum, decay, longest, drift = (step[i] for i in range(SETTINGS))
         weights, gradient = self.weights, self.gradient
         squares = gradient[self.n_weights - 1] * gradient[self.n_weights - 1]
         for j in range(self.hidden):
@@ -190,9 +196,9 @@ class _Network:
                     gradient[i] = gradient[i].plus_product(weights[i], decay)
                 unit_squares = unit_squares.plus_product(gradient[i], gradient[i])
             squares += unit_squares.plus_product(gradient[output], gradient[output])
-        rate = rate / (squares.sqrt() / longest).at_least(1) * -1
+        downhill = rate * longest * -1 / squares.sqrt().at_least(longest)
         for i in range(self.n_weights):
-            self.velocity[i] = (self.velocity[i] * momentum).plus_product(gradient[i], rate)
+            self.velocity[i] = drift.plus_product(self.velocity[i], momentum).plus_product(gradient[i], downhill)
             weights[i] += self.velocity[i]
             gradient[i] = 0
 

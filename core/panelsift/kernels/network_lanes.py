@@ -62,7 +62,7 @@ class Vector:
     def sqrt(self) -> "Vector":
         return self._call("sqrt", self.value)
 
-    def at_least(self, bound: float) -> "Vector":
+    def at_least(self, bound: "Vector | float") -> "Vector":
         return self._call("maxnum", self.value, self._operand(bound))
 
     def at_most(self, bound: float) -> "Vector":
@@ -71,15 +71,15 @@ class Vector:
     def where_positive(self, gate: "Vector") -> "Vector":
         """This value in the lanes where `gate` is above zero, and zero in the others."""
         # A float has the sign of its bits, and integer comparisons leave the multipliers free.
-        is_open = self.builder.icmp_signed(">", gate._bits(), ir.Constant(INTEGERS, 0))
-        return Vector(self.builder, self.builder.select(is_open, self.value, self._operand(0)))
+        zero = ir.Constant(INTEGERS, 0)
+        is_open = self.builder.icmp_signed(">", gate._bits(), zero)
+        return self._from_bits(self.builder.select(is_open, self._bits(), zero))
 
     def rectified(self) -> "Vector":
-        bits, zero = self._bits(), ir.Constant(INTEGERS, 0)
-        return self._from_bits(self.builder.select(self.builder.icmp_signed(">", bits, zero), bits, zero))
+        return self.where_positive(self)
 
-    def logistic_of_bits(self) -> "Vector":
-        """1 / (1 + 2 ** -x), within 2e-6."""
+    def logistic_base_two(self) -> "Vector":
+        """1 / (1 + 2 ** -x), to within 2e-6."""
         exponent = self.at_least(-30).at_most(30)
         rounder = 1.5 * 2**23  # adding it leaves the nearest integer in the lowest bits
         whole = exponent + rounder
@@ -150,6 +150,12 @@ def loop(builder: Any, stop: Any, step: int = 1) -> Iterator[Any]:
     """A loop in the compiled code, from zero up to `stop`."""
     with cgutils.for_range_slice(builder, cgutils.intp_t(0), stop, cgutils.intp_t(step)) as (index, _):
         yield index
+        last_block = builder.block
+    # Unrolled any further, the loop would spill its sums. LLVM wants the hint in a node that begins with itself.
+    module = builder.module
+    hint = module.add_metadata([str(len(module.metadata))])
+    hint.operands = (hint, module.add_metadata(["llvm.loop.unroll.disable"]))
+    last_block.terminator.set_metadata("llvm.loop", hint)
 
 
 @contextmanager
