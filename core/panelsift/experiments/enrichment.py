@@ -1,0 +1,186 @@
+"""The pathways that a list of features falls in, each tested against everything that was measured."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.special import gammaln
+
+from panelsift.anova import q_values
+from panelsift.arrays import Arrays, json_array, json_value
+from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.experiments.differential import DifferentialResult
+from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, Outcome, Plan, Result, Shard, Spec
+from panelsift.gene_sets import GeneSets
+from panelsift.schema import Finding, Schema
+from panelsift.search.result import PanelSearchResult
+
+
+class EnrichmentSpec(Spec):
+    """Looks up the features that an experiment named, or a list of a dataset's features."""
+
+    kind: Literal["enrichment"] = "enrichment"
+    gene_sets_id: str
+    experiment_id: str | None = None
+    top: int = Field(3, ge=1, le=10, description="How many of a panel search's best panels to join")
+    dataset_id: str | None = None
+    features: list[str] | None = Field(None, min_length=1, description="Feature names, or their gene symbols")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        by_experiment = self.experiment_id is not None
+        if (self.dataset_id is not None) == by_experiment or (self.features is not None) == by_experiment:
+            raise ValueError("Give either `experiment_id`, or `dataset_id` with `features`")
+        return self
+
+
+class Pathway(Schema):
+    id: str
+    name: str
+    members: list[str] = Field(description="The query's genes in it")
+    overlap: int = Field(description="The query's proteins in it; a protein group counts once")
+    size: int = Field(description="The measured proteins in it")
+    total_size: int = Field(description="Its genes in the GMT file")
+    p_value: float
+    q_value: float
+
+
+class EnrichmentResult(Result):
+    kind: Literal["enrichment"] = "enrichment"
+    pathways: list[Pathway] = Field(description="Those that hold any of the query, smallest p first")
+    genes: dict[str, list[str]] = Field(description="The genes of each feature of the query that could be mapped")
+    unmapped: list[str]
+    n_query: int = Field(description="Proteins in the query")
+    n_background: int = Field(description="Proteins that were measured")
+    n_tested: int = Field(description="Pathways that hold a measured protein; q-values adjust for all of these")
+
+
+def plan(spec: EnrichmentSpec, inputs: Inputs) -> Plan[EnrichmentSpec]:
+    gene_sets = _gene_sets(inputs)
+    genes = _measured_genes(inputs, gene_sets)
+    if spec.features is None:
+        query = _features_of_parent(inputs.parent_result, spec.top)
+    else:
+        query = [feature for name in spec.features for feature in _features_called(name, genes)]
+    if not any(gene.upper() in gene_sets.spellings for found in genes.values() for gene in found):
+        raise InputError(
+            f"None of the dataset's features ({quoted(genes, 3)}) maps to a gene of these sets "
+            f"({quoted(gene_sets.spellings.values(), 3)}). Upload the gene sets again with an `id_map` from "
+            "the one kind of name to gene symbols."
+        )
+    shared = {"query": json_array(list(dict.fromkeys(query))), "genes": json_array(genes)}
+    return Plan(spec, shards=[], n_fits=0, cpu_seconds=0.1, shared=shared)
+
+
+def run(plan: Plan[EnrichmentSpec], inputs: Inputs, shard: Shard) -> Arrays:
+    raise ValueError("An enrichment has no shards.")
+
+
+def combine(plan: Plan[EnrichmentSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Outcome[EnrichmentResult]:
+    gene_sets = _gene_sets(inputs)
+    query: list[str] = json_value(plan.shared["query"])
+    genes: dict[str, list[str]] = json_value(plan.shared["genes"])
+    # What is counted is a protein, named by its leading gene: neither a group nor its isoforms may count twice.
+    protein = {feature: found[0].upper() if found else f" {feature}" for feature, found in genes.items()}
+    measured = _proteins_by_gene(genes, protein)
+    mapped = {feature: genes[feature] for feature in query if genes.get(feature)}
+    drawn = {protein[feature] for feature in query if feature in protein}
+    shown = {gene.upper() for feature in genes if protein[feature] in drawn for gene in genes[feature]}
+    n_background = len(set(protein.values()))
+
+    held = [{name for gene in members for name in measured.get(gene.upper(), ())} for members in gene_sets.members]
+    tested = [index for index, proteins in enumerate(held) if proteins]
+    p = np.array([_at_least(len(held[index] & drawn), len(held[index]), len(drawn), n_background) for index in tested])
+    pathways = [
+        Pathway(
+            id=gene_sets.ids[index],
+            name=gene_sets.names[index],
+            members=[gene for gene in gene_sets.members[index] if gene.upper() in shown],
+            overlap=len(held[index] & drawn),
+            size=len(held[index]),
+            total_size=len(gene_sets.members[index]),
+            p_value=p_value,
+            q_value=q_value,
+        )
+        for index, p_value, q_value in zip(tested, p, q_values(p), strict=True)
+        if held[index] & drawn
+    ]
+    unmapped = [feature for feature in query if feature not in mapped]
+    message = (
+        f"{len(unmapped)} of the {len(query)} features match no gene of the sets or the id map, and so are in no "
+        f"pathway: {quoted(unmapped)}."
+    )
+    result = EnrichmentResult(
+        pathways=sorted(pathways, key=lambda pathway: (pathway.p_value, pathway.name, pathway.id)),
+        genes=mapped,
+        unmapped=unmapped,
+        n_query=len(drawn),
+        n_background=n_background,
+        n_tested=len(tested),
+        warnings=[Finding(code="unmapped_features", message=message)] if unmapped else [],
+    )
+    return Outcome(result)
+
+
+def _gene_sets(inputs: Inputs) -> GeneSets:
+    if inputs.gene_sets is None:
+        raise InputError("An enrichment needs gene sets. Read them with panelsift.gene_sets.read_gene_sets.")
+    return inputs.gene_sets
+
+
+def _measured_genes(inputs: Inputs, gene_sets: GeneSets) -> dict[str, list[str]]:
+    """The genes of each feature that has any value, and that the experiment, if there is one, could have named."""
+    dataset = inputs.dataset
+    barred: set[str | None] = set()
+    if isinstance(design := inputs.parent_spec, ComparisonSpec):
+        barred = {design.label.column, design.subject, design.batch, *design.where, *design.exclude_features}
+    symbols, accessions = (
+        dataset.feature_info.get(key, [None] * len(dataset.features)) for key in ("gene", "accession")
+    )
+    detected = ~np.isnan(np.fmax.reduce(dataset.values, axis=0))
+    return {
+        feature: gene_sets.genes_of(feature, symbol, accession)
+        for feature, symbol, accession, used in zip(dataset.features, symbols, accessions, detected, strict=True)
+        if used and feature not in barred
+    }
+
+
+def _features_called(name: str, genes: dict[str, list[str]]) -> list[str]:
+    if name in genes:
+        return [name]
+    if features := [feature for feature, found in genes.items() if name in found]:
+        return features
+    raise unknown_name("measured feature", name, genes)
+
+
+def _features_of_parent(result: Result | None, top: int) -> list[str]:
+    if isinstance(result, PanelSearchResult):
+        return [feature for panel in result.best[:top] for feature in panel.features]
+    if isinstance(result, DifferentialResult):
+        if not result.significant:
+            raise InputError("That experiment found no significant feature. Raise its `max_q`, or list `features`.")
+        return result.significant
+    raise InputError("That kind of experiment names no features. Give `dataset_id` with `features` instead.")
+
+
+def _proteins_by_gene(genes: dict[str, list[str]], protein: dict[str, str]) -> dict[str, set[str]]:
+    proteins = defaultdict(set)
+    for feature, found in genes.items():
+        for gene in found:
+            proteins[gene.upper()].add(protein[feature])
+    return proteins
+
+
+def _at_least(overlap: int, size: int, n_drawn: int, n_all: int) -> float:
+    """The hypergeometric upper tail. Importing scipy.stats would take longer than the whole experiment."""
+    if overlap <= max(0, size + n_drawn - n_all):
+        return 1.0
+    inside = np.arange(overlap, min(size, n_drawn) + 1)
+    margins = gammaln(np.array([size, n_all - size, n_drawn, n_all - n_drawn]) + 1).sum() - gammaln(n_all + 1)
+    cells = np.array([inside, size - inside, n_drawn - inside, n_all - size - n_drawn + inside])
+    return min(1.0, float(np.exp(margins - gammaln(cells + 1).sum(axis=0)).sum()))
+
+
+KIND = Kind(EnrichmentSpec, EnrichmentResult, plan, run, combine)

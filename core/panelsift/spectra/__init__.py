@@ -1,0 +1,1 @@
+"""Raw MALDI and SELDI spectra to a table of peaks."""
