@@ -1,11 +1,21 @@
 """What every classifier offers. Inputs are standardised and complete; classes are codes from 0."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from panelsift.schema import Floats, Ints, Schema
 
 INCONCLUSIVE = -1
+
+StoredInts = Annotated[
+    Ints,
+    PlainValidator(lambda value: np.asarray(value, dtype=np.int64)),
+    PlainSerializer(lambda array: array.tolist()),
+    WithJsonSchema({"type": "array", "items": {}}),
+]
 
 
 class Fitted(Schema):
@@ -35,3 +45,24 @@ class Classifier(Schema):
     @abstractmethod
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
         """Roughly what one fit and its predictions cost on one core. Sizes shards and `estimated_seconds`."""
+
+    def held_out(
+        self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats, widths: Ints
+    ) -> tuple[Ints, Floats]:
+        """Fit on the first columns, as many as each of the ascending `widths`, and classify the unseen samples.
+
+        Gives the calls and a score that rises with class 1, each with a row a width. A negative call is
+        inconclusive, and -2 - k also rules out class k. Methods override this to share work between the widths.
+        """
+        shares = [self.fit(x[:, :width], y, n_classes, seed).probabilities(unseen[:, :width]) for width in widths]
+        return calls_and_scores(np.array(shares))
+
+
+def calls_and_scores(probabilities: Floats) -> tuple[Ints, Floats]:
+    return probabilities.argmax(axis=-1), probabilities[..., 1]
+
+
+def softmax(logits: Floats) -> Floats:
+    """Along the last axis."""
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)

@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.special import softmax
 
-from panelsift.classifiers.base import Classifier, Fitted
+from panelsift.classifiers.base import Classifier, Fitted, calls_and_scores, softmax
+from panelsift.classifiers.geometry import covariance_seconds, in_span, squared_distances, whitening
 from panelsift.schema import Floats, Ints, StoredFloats
 
 # Keeps a singular covariance invertible, and is far below the unit variance of standardised features.
@@ -21,7 +21,7 @@ class FittedLinear(Fitted):
     intercepts: StoredFloats
 
     def probabilities(self, x: Floats) -> Floats:
-        return softmax((np.ascontiguousarray(x)[:, None, :] * self.weights).sum(axis=2) + self.intercepts, axis=1)
+        return softmax((np.ascontiguousarray(x)[:, None, :] * self.weights).sum(axis=2) + self.intercepts)
 
 
 class Lda(Classifier):
@@ -34,12 +34,23 @@ class Lda(Classifier):
     )
 
     def fit(self, x: Floats, y: Ints, n_classes: int, seed: int) -> FittedLinear:
+        x, basis = in_span(x)
         means, covariance = pooled_moments(x, y, n_classes, self.shrinkage or 0.0)
         weights = np.linalg.solve(covariance, means.T).T
-        return FittedLinear(weights=weights, intercepts=-0.5 * (weights * means).sum(axis=1))
+        intercepts = -0.5 * (weights * means).sum(axis=1)
+        return FittedLinear(weights=weights if basis is None else weights @ basis.T, intercepts=intercepts)
+
+    def held_out(
+        self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats, widths: Ints
+    ) -> tuple[Ints, Floats]:
+        if x.shape[1] > len(x):
+            return super().held_out(x, y, n_classes, seed, unseen, widths)
+        means, covariance = pooled_moments(x, y, n_classes, self.shrinkage or 0.0)
+        projection = whitening(covariance)
+        return calls_and_scores(softmax(-0.5 * squared_distances(unseen @ projection, (means @ projection).T, widths)))
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        return 1e-4 + 1e-10 * n_samples * n_features**2
+        return 5e-5 + covariance_seconds(n_samples, n_features)
 
 
 def pooled_moments(x: Floats, y: Ints, n_classes: int, shrinkage: float = 0.0) -> tuple[Floats, Floats]:
@@ -50,3 +61,10 @@ def pooled_moments(x: Floats, y: Ints, n_classes: int, shrinkage: float = 0.0) -
     covariance = residuals.T @ residuals * ((1 - shrinkage) / max(len(y) - n_classes, 1))
     covariance[np.diag_indices_from(covariance)] += shrinkage + RIDGE
     return means, covariance
+
+
+def pooled_whitening(x: Floats, y: Ints, n_classes: int) -> Floats:
+    """The matrix W for which Euclidean distances between rows of `x @ W` are Mahalanobis distances."""
+    x, basis = in_span(x)
+    projection = whitening(pooled_moments(x, y, n_classes)[1])
+    return projection if basis is None else basis @ projection

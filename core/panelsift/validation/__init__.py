@@ -1,0 +1,1 @@
+"""The resampling engine behind cross-validation, the cascade and their permutation tests."""

@@ -1,0 +1,91 @@
+"""The figures that cross-validation and the cascade report."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from panelsift.classifiers import AnyClassifier
+from panelsift.metrics import Interval
+from panelsift.schema import Schema
+
+
+class Spread(Schema):
+    mean: float
+    sd: float | None = Field(description="Over repeats, which overlap: it is not a standard error")
+
+
+class Accuracy(Spread):
+    ci: Interval = Field(description="95 percent; allows for the overlap of splits, and counts each subject once")
+
+
+class ClassRates(Schema):
+    sensitivity: float | None
+    specificity: float | None
+    precision: float | None
+
+
+class RuledOut(Schema):
+    """Inconclusive calls in which one class lost every duel."""
+
+    calls: int
+    wrongly: int = Field(description="Those in which it was the sample's true class")
+
+
+class Performance(Schema):
+    """On held-out samples. An inconclusive call counts as an error."""
+
+    classes: list[str]
+    accuracy: Accuracy
+    accuracy_by_repeat: list[float]
+    balanced_accuracy: Spread
+    auc: Accuracy | None = Field(description="For two classes; a higher score means the second")
+    inconclusive: float = Field(description="Share of all calls")
+    ruled_out: RuledOut
+    per_class: dict[str, ClassRates]
+    confusion: dict[str, dict[str, int]] = Field(description="True class, then called class, summed over repeats")
+
+
+class Cell(Performance):
+    classifier: AnyClassifier
+    n_features: int
+
+
+class FeatureShare(Schema):
+    feature: str
+    selected_share: float = Field(description="Share of training sets that chose it, at the largest feature count")
+    by_count: dict[str, float] = Field(description="The same at each feature count")
+    mean_rank: float = Field(description="From 1, over the training sets that chose it")
+
+
+class Concordance(Schema):
+    """Every classifier fitted on all samples and applied to those same samples: no estimate of accuracy."""
+
+    all_correct: float
+    all_agree: float
+
+
+class AccuracyEstimate(Schema):
+    """What to expect of the best cell on new subjects."""
+
+    accuracy: float
+    ci: Interval
+    method: Literal["cross_validation", "bootstrap_bias_correction"]
+    cell: int | None = Field(description="The position in `cells` of the one with the highest accuracy")
+    chance: float = Field(description="The accuracy of always calling the largest class")
+
+
+class Comparison(Schema):
+    """One pair of classes."""
+
+    classes: list[str]
+    features: list[FeatureShare]
+    concordance: dict[str, Concordance]
+    estimate: AccuracyEstimate
+
+
+class SplitRow(Schema):
+    """One held-out set. Every other sample of the study was trained on."""
+
+    repeat: int = Field(description="From 0, as in `accuracy_by_repeat`")
+    fold: int
+    test: list[str]
