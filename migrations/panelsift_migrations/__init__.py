@@ -1,0 +1,52 @@
+"""Alembic migrations, configured in code so that they ship in the wheel."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Connection
+
+from panelsift_store.database import Database
+from panelsift_store.settings import Settings
+
+_POSTGRESQL_LOCK = int.from_bytes(b"panelsft")
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "panelsift_migrations:.")
+    return config
+
+
+def upgrade(settings: Settings) -> None:
+    """Bring the database up to date in one transaction. Safe when several processes start at once."""
+    database = Database(settings, connections=1)
+    try:
+        with (_alone_on_sqlite if database.is_sqlite else _alone_on_postgresql)(database) as connection:
+            command.upgrade(alembic_config(connection), "head")
+    finally:
+        database.engine.dispose()
+
+
+@contextmanager
+def _alone_on_sqlite(database: Database) -> Iterator[Connection]:
+    # Changing the journal mode does not wait for other connections, so SQLite's own lock is not enough.
+    with Path(f"{database.engine.url.database}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with database.read() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            # Alembic alters a table by copying it, and dropping the original would delete its child rows.
+            connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+        with database.write() as connection:
+            yield connection
+
+
+@contextmanager
+def _alone_on_postgresql(database: Database) -> Iterator[Connection]:
+    with database.write() as connection:
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_POSTGRESQL_LOCK})")
+        yield connection

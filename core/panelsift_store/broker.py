@@ -1,0 +1,86 @@
+"""Celery's part: a message wakes one idle worker slot, which then takes its shards from the database.
+
+A message that is lost costs a moment, until the sweeper sends another; one that comes twice finds nothing to do.
+"""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+from panelsift_store.settings import Settings
+
+log = logging.getLogger(__name__)
+
+WORK_TASK = "panelsift.work"
+QUEUE = "panelsift"
+
+
+def celery_app(settings: Settings) -> Any:
+    """docs/jobs.md gives the reason for each setting."""
+    from celery import Celery
+
+    app = Celery("panelsift", set_as_current=False, fixups=[])
+    app.conf.update(
+        accept_content=["json"],
+        task_default_queue=QUEUE,
+        task_ignore_result=True,
+        task_acks_late=False,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+    )
+    if settings.broker_url:
+        options = {"ack_emulation": False, "socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
+        app.conf.update(broker_url=settings.broker_url, broker_transport_options=options)
+    else:
+        app.conf.update(
+            broker_url="embedded://",
+            broker_transport="panelsift_store.embedded_broker:Transport",
+            broker_transport_options={"path": str(settings.data_file("broker.db")), "max_retries": 0},
+        )
+    return app
+
+
+class Broker:
+    """Publishes from a thread of its own, so that a broker that is down or frozen delays no request."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._sender = ThreadPoolExecutor(1, thread_name_prefix="publisher")
+        self._lock = threading.Lock()
+        self._owed = 0
+
+    @cached_property
+    def app(self) -> Any:
+        return celery_app(self._settings)
+
+    def wake(self, n_slots: int) -> None:
+        with self._lock:
+            if n_slots and not self._owed:
+                self._sender.submit(self._send)
+            self._owed = max(self._owed, n_slots)
+
+    def _send(self) -> None:
+        with self._lock:
+            n_slots, self._owed = self._owed, 0
+        try:
+            for _ in range(n_slots):
+                self.app.send_task(WORK_TASK, ignore_result=True)
+        except Exception as error:
+            log.warning("The broker took no message", extra={"error": type(error).__name__})
+
+    def depth(self) -> int | None:
+        """How many messages wait, or None if the broker does not answer within a few seconds."""
+        try:
+            with self.app.connection_for_write() as connection:
+                return int(connection.default_channel.queue_declare(QUEUE).message_count)
+        except Exception:  # each transport has errors of its own
+            return None
+
+    def close(self) -> None:
+        self._sender.shutdown()

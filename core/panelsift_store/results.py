@@ -1,0 +1,105 @@
+"""What a finished experiment leaves: its result, tables and models, and its look at a test set."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import Connection, distinct, select
+
+from panelsift.experiments.kind import Outcome
+from panelsift.model import Model
+from panelsift.schema import Finding
+from panelsift.table import Table
+from panelsift_store import blobs
+from panelsift_store.errors import ConflictError, NotFoundError
+from panelsift_store.experiments import get_experiment
+from panelsift_store.jobs import lock_project
+from panelsift_store.store import Store
+from panelsift_store.tables import experiments, result_models, result_tables, results, test_looks
+
+
+def stage_outcome(
+    store: Store, project_id: str, experiment_id: str, outcome: Outcome[Any]
+) -> Callable[[Connection], None]:
+    """Do the slow part of storing now, and return the rest for the transaction that ends the job."""
+    staged = {name: blobs.stage_arrays(store.database, table.to_arrays()) for name, table in outcome.tables.items()}
+    models = [model.model_dump(mode="json") for model in outcome.models]
+    computed = outcome.result.model_dump(mode="json")
+    own = {"experiment_id": experiment_id}
+
+    def keep(connection: Connection) -> None:
+        for name, blob in staged.items():
+            connection.execute(result_tables.insert(), own | {"name": name, "blob_id": blob.keep(connection)})
+        for rank, model in enumerate(models, start=1):
+            connection.execute(result_models.insert(), own | {"rank": rank, "model": model})
+        result = dict(computed)
+        if outcome.test_samples:
+            result["test_looks"] = n_looks = _count_look(connection, project_id, experiment_id, outcome.test_samples)
+            if n_looks > 1:
+                result["warnings"] = [*result["warnings"], _reuse_warning(n_looks).model_dump()]
+        connection.execute(results.insert(), own | {"result": result})
+        connection.execute(
+            experiments.update().where(experiments.c.id == experiment_id), {"warnings": result["warnings"]}
+        )
+
+    return keep
+
+
+def _count_look(connection: Connection, project_id: str, experiment_id: str, fingerprints: list[str]) -> int:
+    lock_project(connection, project_id)  # or two that finish at once would each miss the other
+    look = {"project_id": project_id, "experiment_id": experiment_id}
+    distinct_prints = sorted(set(fingerprints))
+    connection.execute(test_looks.insert(), [look | {"fingerprint": one} for one in distinct_prints])
+    lookers: set[str] = set()
+    for start in range(0, len(distinct_prints), 10_000):  # a statement takes only so many parameters
+        same = test_looks.c.fingerprint.in_(distinct_prints[start : start + 10_000])
+        lookers.update(
+            connection.scalars(
+                select(distinct(test_looks.c.experiment_id)).where(test_looks.c.project_id == project_id, same)
+            )
+        )
+    return len(lookers)
+
+
+def _reuse_warning(n_looks: int) -> Finding:
+    return Finding(
+        code="test_set_reused",
+        message=f"{n_looks} experiments in this project, this one included, have scored some of these test samples. "
+        "Choosing among them by their test figures makes those figures too good. "
+        "Report every attempt, or confirm the chosen panel on a new cohort.",
+    )
+
+
+def _require_success(store: Store, project_id: str, experiment_id: str) -> None:
+    row = get_experiment(store, project_id, experiment_id)
+    if row.status != "succeeded":
+        hint = {"failed": f": {row.error}", "cancelled": "."}.get(row.status, ". Wait until it has succeeded.")
+        raise ConflictError(f"Experiment {experiment_id!r} has no result, because its status is {row.status!r}{hint}")
+
+
+def load_result(store: Store, project_id: str, experiment_id: str) -> dict[str, Any]:
+    """The result as JSON."""
+    _require_success(store, project_id, experiment_id)
+    with store.database.read() as connection:
+        result = connection.scalar(select(results.c.result).where(results.c.experiment_id == experiment_id))
+    if result is None:
+        raise NotFoundError("experiment", experiment_id)
+    return result
+
+
+def load_table(store: Store, project_id: str, experiment_id: str, name: str) -> Table | None:
+    """None where this kind of experiment has no such table."""
+    _require_success(store, project_id, experiment_id)
+    own = select(result_tables.c.blob_id).where(
+        result_tables.c.experiment_id == experiment_id, result_tables.c.name == name
+    )
+    with store.database.read() as connection:
+        blob_id = connection.scalar(own)
+    return None if blob_id is None else store.load(blob_id, Table.from_arrays)
+
+
+def load_reported_models(store: Store, project_id: str, experiment_id: str) -> list[Model]:
+    """The reported panels exactly as they were tested, best first."""
+    _require_success(store, project_id, experiment_id)
+    own = select(result_models.c.model).where(result_models.c.experiment_id == experiment_id)
+    with store.database.read() as connection:
+        return [Model.model_validate(model) for model in connection.scalars(own.order_by(result_models.c.rank))]
