@@ -6,12 +6,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from panelsift.experiments import model_evaluation, panel_search
+from panelsift.experiments import differential, enrichment, model_evaluation, panel_search
 from panelsift.experiments.kind import AnyKind
 
 _ALL: list[AnyKind] = [
     panel_search.KIND,
     model_evaluation.KIND,
+    differential.KIND,
+    enrichment.KIND,
 ]
 
 KINDS = {kind.name: kind for kind in _ALL}
