@@ -42,7 +42,7 @@ def train(layers, x, y, epochs):
     for epoch in range(epochs):
         slopes = gradients(layers, x, y)
         length = np.sqrt(sum((slope**2).sum() for slope in slopes))
-        rate = 2 * (1 - epoch / epochs) * 0.1 / max(length, 0.1)
+        rate = (1 - epoch / epochs) * 0.15 / max(length, 0.15)
         velocities = [0.9 * velocity - rate * slope for velocity, slope in zip(velocities, slopes, strict=True)]
         layers = [layer + velocity for layer, velocity in zip(layers, velocities, strict=True)]
     return layers

@@ -12,11 +12,11 @@ from panelsift.schema import Floats, Ints, StoredFloats
 
 Singles = NDArray[np.float32]
 
-FIRST_RATE = 2.0  # falls in equal steps towards zero
+FIRST_RATE = 1.0  # falls in equal steps towards zero; twice this lets rounding errors grow
 MOMENTUM = 0.9
 DECAY = 1.5  # against the summed loss, so its pull fades as samples accumulate
 MOST_DECAY_A_SAMPLE = 0.05  # or else it would silence the network of a tiny cohort
-LONGEST_GRADIENT = 0.1  # of the mean loss; the cap keeps correlated or outlying inputs from making training diverge
+LONGEST_GRADIENT = 0.15  # of the mean loss; the cap keeps correlated or outlying inputs from making training diverge
 DRIFT = -1e-15  # keeps a silent unit's weights from decaying into subnormal numbers, on which many processors crawl
 START_LENGTH = 0.5
 LARGEST_INPUT = 1e6  # standard deviations; keeps every sum within float32
@@ -68,7 +68,7 @@ class NeuralNet(Classifier):
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
         if _fits_a_lane(n_features, n_classes):
             return 3e-4 + 8 * self.panel_seconds(n_samples, n_features)
-        a_sample = 8e-9 * (n_classes + 1) + 2e-9 * self.hidden + n_features * (8e-10 + 3e-11 * self.hidden)
+        a_sample = 5e-9 * (n_classes + 1) + 2e-9 * self.hidden + n_features * (4e-10 + 4e-11 * self.hidden)
         return self.epochs * (4.5e-5 + n_samples * a_sample)
 
     def panel_seconds(self, n_samples: int, size: int) -> float:
@@ -93,7 +93,7 @@ class NeuralNet(Classifier):
         return weights
 
     def _schedule(self, n_samples: int) -> Singles:
-        """For each epoch the rate, momentum, decay, longest gradient and drift, scaled for a loss summed over samples."""
+        """Each epoch's rate, momentum, decay, longest gradient and drift, for a loss summed over samples."""
         rates = np.linspace(FIRST_RATE / n_samples, 0, self.epochs, endpoint=False)
         decay = min(DECAY, MOST_DECAY_A_SAMPLE * n_samples)
         settings = np.broadcast_arrays(rates, MOMENTUM, decay, LONGEST_GRADIENT * n_samples, DRIFT)
@@ -127,12 +127,13 @@ class NeuralNet(Classifier):
         inputs[:-1] = _bounded(x).T
         activations = np.ones((self.hidden + 1, n_samples), np.float32)
         targets = np.eye(n_classes, dtype=np.float32)[-len(outputs) :, y]
+        product = np.vecmat if self.hidden <= 4 else np.matmul  # BLAS is twice as fast with so few rows one by one
         for rate, momentum, decay, longest, drift in self._schedule(n_samples):
-            np.maximum(units @ inputs, 0, out=activations[:-1])
+            np.maximum(product(units, inputs), 0, out=activations[:-1])
             logits = outputs @ activations
             errors = (softmax(logits, axis=0) if n_classes > 2 else 0.5 + 0.5 * np.tanh(0.5 * logits)) - targets
             output_gradient[:] = errors @ activations.T
-            unit_gradient[:] = (np.dot(outputs[:, :-1].T, errors) * (activations[:-1] > 0)) @ inputs.T
+            unit_gradient[:] = product(np.dot(outputs[:, :-1].T, errors) * (activations[:-1] > 0), inputs.T)
             gradient += decay * decayed * weights
             velocity = momentum * velocity + drift - rate / max(np.linalg.norm(gradient) / longest, 1) * gradient
             weights += velocity
