@@ -12,11 +12,12 @@ from panelsift.study import Study
 
 # Look-alikes are closer to each other than this share of the distance to anyone else.
 _GAP = 0.7
-# How often an unrelated sample may show such a gap. In few dimensions, the gap is narrowed until this holds.
-_CHANCE = 0.03
+# How often a sample of pure noise may show such a gap. With few features, the gap is narrowed until this holds.
+_CHANCE = 0.06
+# Of random points, about this share are the nearest neighbour of their own nearest neighbour.
+_MUTUAL = 0.6
 _NEAR_COPY = 0.02
 _LARGEST_GROUP = 16
-_NEIGHBOURS = 2 * _LARGEST_GROUP
 # A larger study is judged by this many of its samples, each compared with all the others.
 _MAX_PROBES = 3000
 _BLOCK_VALUES = 4_000_000
@@ -36,10 +37,18 @@ class Group:
 class Lookalikes:
     groups: list[Group]
     probes: frozenset[int]
+    # The share that unrelated samples would reach. It is high where a few factors drive all the features.
+    chance: float = 0.0
 
     def share(self, groups: list[Group]) -> float:
         """The share of the examined samples that are in these groups."""
         return len(self.probes & {member for group in groups for member in group.members}) / max(1, len(self.probes))
+
+    def beats(self, groups: list[Group], chance: float, errors: float) -> bool:
+        """Whether the share is this many standard errors above `chance`. Samples join groups two at a time."""
+        return bool(
+            self.share(groups) > chance + errors * np.sqrt(2 * chance * (1 - chance) / max(1, len(self.probes)))
+        )
 
 
 def exact_copies(study: Study) -> list[tuple[int, ...]]:
@@ -62,8 +71,9 @@ def _equal_rows(values: Floats, rows: Ints) -> list[tuple[int, ...]]:
 def _is_telling(row: Floats, others: Floats, n_samples: int) -> bool:
     columns = np.flatnonzero(detected(row))[:64]
     equal = others[:, columns] == row[columns]
-    # A value that no other sample has is far rarer than one in the number of samples.
-    frequency = (equal[~equal.all(axis=1)].sum(axis=0) + 0.01) / len(others)
+    # Unlike a small count, a measurement that no other sample has is far rarer than one in the number of samples.
+    unseen = np.where(np.isin(row[columns], np.arange(100)), 2, 0.01)
+    frequency = (equal[~equal.all(axis=1)].sum(axis=0) + unseen) / len(others)
     return bool(np.log(frequency).sum() + 2 * np.log(n_samples) < np.log(1e-3))
 
 
@@ -80,7 +90,7 @@ def find_lookalikes(study: Study) -> Lookalikes:
     probes = spread(len(z), _MAX_PROBES if len(z) <= _MAX_PROBES else _MAX_PROBES // 3)
     distances, neighbours = _nearest(z, probes)
     dimension = _dimension(distances, z.shape[1])
-    gap = min(_GAP, _CHANCE ** (2 / dimension))
+    gap = min(_GAP, _CHANCE ** (2 / (z.shape[1] - 2)))
     proposed = _proposals(probes, distances, neighbours, gap)
     if len(probes) < len(z) and proposed:
         partners = np.setdiff1d([member for members in proposed for member in members], probes).astype(np.int64)
@@ -91,14 +101,14 @@ def find_lookalikes(study: Study) -> Lookalikes:
     groups = [
         Group(tuple(usable[list(members)].tolist()), near_copies=max(ratios) < near_copy and len(members) < 4)
         for members, ratios in sorted(proposed.items())
-        if len(ratios) == len(members)
+        if len(ratios) == len(members) <= len(z) / 3
     ]
-    return Lookalikes(groups, frozenset(usable[probes].tolist()))
+    return Lookalikes(groups, frozenset(usable[probes].tolist()), chance=_MUTUAL * gap ** (dimension / 2))
 
 
 def _nearest(z: NDArray[np.float32], rows: Ints) -> tuple[Floats, Ints]:
     """The correlation distances to these rows' nearest neighbours, ascending, and who those are."""
-    count = min(_NEIGHBOURS, len(z) - 1)
+    count = min(_LARGEST_GROUP, len(z) - 1)
     distances, neighbours = np.empty((len(rows), count)), np.empty((len(rows), count), dtype=np.int64)
     step = max(1, _BLOCK_VALUES // len(z))
     for start in range(0, len(rows), step):
@@ -114,9 +124,9 @@ def _nearest(z: NDArray[np.float32], rows: Ints) -> tuple[Floats, Ints]:
 def _dimension(distances: Floats, n_features: int) -> float:
     """In d dimensions, the number of neighbours grows as the correlation distance to the power d / 2.
 
-    The growth is measured among the farther neighbours, which replicates do not disturb.
+    The growth is measured past the nearest few neighbours, which may be replicates.
     """
-    far = distances.shape[1]
+    far = min(10, distances.shape[1])
     near = max(1, far // 2)
     growth = np.median(np.log(distances[:, far - 1] / distances[:, near - 1]))
     return float(np.clip(2 * np.log(far / near) / max(growth, 1e-9), 1, n_features - 2))
@@ -124,8 +134,7 @@ def _dimension(distances: Floats, n_features: int) -> float:
 
 def _proposals(rows: Ints, distances: Floats, neighbours: Ints, gap: float) -> dict[tuple[int, ...], list[float]]:
     """Each set of samples that one of its members sees set apart from the rest, with the gaps that they see."""
-    largest = min(_LARGEST_GROUP, (distances.shape[1] + 1) // 2)
-    ratios = distances[:, : largest - 1] / distances[:, 1:largest]
+    ratios = distances[:, :-1] / distances[:, 1:]
     proposed = defaultdict(list)
     for row, last in np.argwhere(ratios < gap).tolist():
         members = tuple(sorted([int(rows[row]), *neighbours[row, : last + 1].tolist()]))

@@ -17,9 +17,11 @@ from panelsift.study import Design, Study, codes
 # Shares of samples that have a look-alike.
 REFUSE_ABOVE = 0.3
 WARN_ABOVE = 0.1
-# Larger clusters may as well be batches, so they are remarked on but never refused.
-_LARGEST_REFUSED = 5
+# A larger cluster that mixes classes is more likely a batch than a person.
+_LARGEST_MIXED = 5
 _MIN_GROUPS = 3
+# Dilution series crowd into few dimensions too, so chance is never allowed to excuse more than this share.
+_HIGHEST_CHANCE = 0.25
 
 _WHO = "subject|subj|patient|donor|individual|participant|person|volunteer|mouse|rat|animal|bioreplicate|specimen"
 _ID = "id|identifier|no|nr|num|number|code|name"
@@ -32,7 +34,7 @@ _BATCH_STEM = re.compile(rf"(?:{_BATCH_WORDS}|tmt|set|run|day|box|rack|gel|group
 _MARKERS = r"(?:tech|technical)?[_-]?rep(?:licate)?|inj(?:ection)?|visit|tech|dup|tp|[rvt]"
 # Splits an id into stem and mark: P07_rep2 says what it is, while P07_2 or P07b may be mere numbering.
 _MARKED_ID = re.compile(rf"(.*\d.*?)([\W_](?:{_MARKERS})[_-]?|(?<=\d)(?:rep|r))\d{{1,2}}", re.IGNORECASE)
-_NUMBERED_ID = re.compile(r"(.*\d)(?:([_.\- ])(?:\d{1,2}|[a-z])|[a-d])", re.IGNORECASE)
+_NUMBERED_ID = re.compile(r"(.*\d[a-z]?)(?:([_.\- ])(?:\d{1,2}|[a-z])|(?<=\d)[a-d])", re.IGNORECASE)
 
 
 class Evidence(Schema):
@@ -153,20 +155,18 @@ def _lookalikes(study: Study, copies: list[tuple[int, ...]]) -> Iterable[Evidenc
     found = find_lookalikes(study)
     kept = set(_across_subjects(study, _unexplained(study, [group.members for group in found.groups]))) - set(copies)
     groups = [group for group in found.groups if group.members in kept]
-    if study.has_replicates:
-        # One person's replicates are a cluster already, so two people who merely resemble each other stand out.
-        groups = [group for group in groups if len(group.members) <= _LARGEST_REFUSED]
-    small = [group for group in groups if len(group.members) <= _LARGEST_REFUSED]
-    if len(groups) >= _MIN_GROUPS and found.share(groups) > WARN_ABOVE:
+    groups = [one for one in groups if len(one.members) <= _LARGEST_MIXED or np.ptp(study.y[list(one.members)]) == 0]
+    share = found.share(groups) if len(groups) >= _MIN_GROUPS else 0.0
+    decisive = share > REFUSE_ABOVE and found.beats(groups, min(found.chance, _HIGHEST_CHANCE), errors=3)
+    if decisive or (share > WARN_ABOVE and found.beats(groups, found.chance, errors=2)):
         members = [group.members for group in groups]
         who = "another sample" if study.subject_column is None else "a sample of another subject"
         message = (
-            f"{found.share(groups):.0%} of the samples are far more like {who} than like the rest, as replicates "
+            f"{share:.0%} of the samples are far more like {who} than like the rest, as replicates "
             f"are: {_examples(study, members)}. {_lookalike_mend(study, groups)}"
         )
-        decisive = len(small) > _MIN_GROUPS and found.share(small) > REFUSE_ABOVE
         evidence = _evidence(study, "possible_replicates", message, members, decisive=decisive)
-        yield evidence.model_copy(update={"share": found.share(groups)})
+        yield evidence.model_copy(update={"share": share})
     elif near := [group.members for group in groups if group.near_copies]:
         message = (
             f"{sum(map(len, near))} samples are nearly identical to another: {_examples(study, near)}. "

@@ -14,6 +14,8 @@ from panelsift.study import Design, Label, Study, codes, select_study, unlabelle
 
 # The annotation that a merge adds.
 COHORT = "cohort"
+# Unlike a batch or a plate, these should never share a person.
+_COHORT_NAMES = (COHORT, "study")
 
 
 class Audit(Schema):
@@ -52,7 +54,7 @@ def audit_dataset(
     batch: str | None = None,
     cohort: str | None = None,
 ) -> Audit:
-    """Every check, on the labelled samples or, without a label, on all. Only a column that cannot be used is refused."""
+    """Every check, on the labelled samples or, without a label, on all. Refuses only a column that cannot be used."""
     label = Label(column=label) if isinstance(label, str) else label
     subject = subject or dataset.subject
     cohort = cohort or _merged_cohorts(dataset)
@@ -62,6 +64,7 @@ def audit_dataset(
     audit = _audit(study, cohort, sorted(name for name in groupings if name), labelled=label is not None)
     evidence = replicate_evidence(study, not_subjects=[label_column, batch])
     subject = subject or next(iter(subject_columns(study)), None)
+    cohort = cohort or next((name for name in dataset.annotations if name.lower() in _COHORT_NAMES), None)
     shared = cohorts.find_shared_subjects(dataset.column(subject), dataset.column(cohort)) if subject and cohort else []
     warnings = [
         *(item.finding() for item in evidence),
@@ -113,7 +116,8 @@ def _batches(study: Study, cohort_column: str | None) -> dict[str, Column]:
         # A study keeps only its batch codes, so look for the column that they came from.
         columns = ((name, study.column(name)) for name in sorted(study.dataset.annotations))
         matches = (item for item in columns if item[1] != classes and codes(item[1]).tobytes() == key)
-        distinct[key] = next(matches, ("batch", [f"batch {code + 1}" for code in study.batches]))
+        numbered: Column = [f"batch {code + 1}" for code in study.batches]
+        distinct[key] = next(matches, ("batch", numbered))
     return dict(distinct.values())
 
 
@@ -134,7 +138,7 @@ def _whole_study(
         return select_study(design, replace(dataset, annotations=annotations), split_column=cohort)
     features = sorted(set(dataset.features) - {subject, batch, cohort})
     keys = dataset.samples if dataset.has_ids else dataset.fingerprints
-    rows = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+    rows = np.argsort(keys, kind="stable")
     return Study(
         dataset=dataset,
         rows=rows,

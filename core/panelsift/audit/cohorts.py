@@ -63,7 +63,9 @@ def measure_confounding(study: Study, name: str, column: Column) -> Confounding 
         column=name,
         auc=macro_auc((counts / counts.sum(axis=1, keepdims=True))[batch[once]], y[once]),
         p_value=chdtrc((len(levels) - 1) * (len(present) - 1), ((counts - expected) ** 2 / expected).sum()),
-        counts={level: dict(zip(classes, row, strict=True)) for level, row in zip(levels, counts.tolist(), strict=True)},
+        counts={
+            level: dict(zip(classes, row, strict=True)) for level, row in zip(levels, counts.tolist(), strict=True)
+        },
     )
 
 
@@ -157,7 +159,9 @@ def find_shared_subjects(subjects: Column, cohorts: Column) -> list[SharedSubjec
     for subject, cohort in zip(subjects, cohorts, strict=True):
         if subject is not None and cohort is not None:
             cohorts_of[subject].add(cohort)
-    return [SharedSubject(subject=who, cohorts=sorted(seen)) for who, seen in sorted(cohorts_of.items()) if len(seen) > 1]
+    return [
+        SharedSubject(subject=who, cohorts=sorted(seen)) for who, seen in sorted(cohorts_of.items()) if len(seen) > 1
+    ]
 
 
 def shared_subject_warnings(shared: list[SharedSubject]) -> list[Finding]:
