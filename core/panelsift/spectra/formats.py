@@ -1,0 +1,139 @@
+"""One spectrum from the bytes of an mzML, mzXML or two-column text file."""
+
+import io
+import re
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import islice
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from panelsift.errors import InputError
+from panelsift.schema import Floats
+
+# Far above any time-of-flight spectrum, and low enough that one never fills a worker's memory.
+MAX_BYTES = 128 * 2**20
+
+_NUMBER = rb"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_FIRST_PAIR = re.compile(rb'^[ \t]*"?%b"?(?P<separator> *[\t;,] *| +)"?%b"?[ \t]*\r?$' % (_NUMBER, _NUMBER), re.M)
+# Instruments write a few lines of settings above the numbers.
+_HEADER_BYTES = 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Intensities at ascending masses."""
+
+    mz: Floats
+    intensity: Floats
+
+
+def looks_like_spectrum(start: bytes) -> bool:
+    return b"<mzML" in start or b"<mzXML" in start or bool(_FIRST_PAIR.search(start.rpartition(b"\n")[0]))
+
+
+def parse_spectrum(data: bytes) -> Spectrum:
+    """The error's message continues a sentence that starts with the spectrum's name."""
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    if not data or data.isspace():
+        raise InputError("is empty")
+    mz, intensity = _parse_xml(data) if data[:100].lstrip().startswith(b"<") else _parse_text(data)
+    if len(mz) != len(intensity):
+        raise InputError(f"has {len(mz)} masses but {len(intensity)} intensities")
+    if not len(mz):
+        raise InputError("is empty")
+    if not (finite := np.isfinite(mz) & np.isfinite(intensity)).all():
+        raise InputError(f"has a value that is not a finite number at point {finite.argmin() + 1}")
+    if mz[0] > mz[-1]:
+        mz, intensity = mz[::-1], intensity[::-1]
+    # Ciphergen's exports start before the pulse, at negative masses.
+    mz, intensity = mz[mz > 0], intensity[mz > 0]
+    if not len(mz) or (np.diff(mz) < 0).any():
+        raise InputError("has masses that are not positive and in order; mass must come first, then intensity")
+    return Spectrum(mz, intensity)
+
+
+def _parse_text(data: bytes) -> tuple[Floats, Floats]:
+    import polars as pl
+
+    first = _FIRST_PAIR.search(data, 0, _HEADER_BYTES)
+    if first is None:
+        raise InputError("is not mzML, mzXML or two columns of numbers")
+    body = data[first.start() :].rstrip()
+    separator = next((mark for mark in (b"\t", b";", b" ") if mark in first[0].strip()), b",")
+    if b", " in first[0]:
+        separator = b","
+    if separator != b"," and b"," in body:
+        body = body.replace(b",", b".")
+    # Aligned columns are padded with blanks, and no cell has any inside.
+    if separator == b" " and (b"  " in body or b"\n " in body or b" \n" in body or b" \r" in body):
+        body = b"\n".join(b" ".join(line.split()) for line in body.splitlines())
+    elif separator != b" " and b" " in body:
+        body = body.replace(b" ", b"")
+    try:
+        frame = pl.read_csv(
+            body.lstrip(),
+            has_header=False,
+            separator=separator.decode(),
+            schema={"mz": pl.Float64, "intensity": pl.Float64},
+            ignore_errors=True,
+        )
+    except pl.exceptions.PolarsError as error:
+        raise InputError("has a line with other than two columns") from error
+    mz, intensity = (column.to_numpy() for column in frame)
+    unread = np.isnan(mz) | np.isnan(intensity)
+    if unread.any():
+        lines = body.split(b"\n")
+        if (row := next((row for row in np.flatnonzero(unread) if lines[row].strip()), None)) is not None:
+            number = data.count(b"\n", 0, first.start()) + row + 1
+            raise InputError(f"has {lines[row][:40].decode(errors='replace')!r} on line {number}, not two numbers")
+    return mz[~unread], intensity[~unread]
+
+
+def _parse_xml(data: bytes) -> tuple[Floats, Floats]:
+    # pyteomics would take these arrays for uncompressed ones.
+    if b"MS-Numpress" in data:
+        raise InputError("is compressed with MS-Numpress, which is not read; zlib is")
+    try:
+        scans = list(islice((scan for scan in _xml_reader(data) if _level(scan) == 1), 2))
+    except InputError:
+        raise
+    except Exception as error:  # lxml, base64, zlib, NumPy and pyteomics each have their own for a damaged file
+        raise InputError(f"is damaged ({error})") from error
+    if len(scans) > 1:
+        raise InputError("holds several spectra, where each file must hold the one spectrum of one sample")
+    if not scans or "m/z array" not in scans[0] or "intensity array" not in scans[0]:
+        raise InputError("holds no MS1 spectrum with masses and intensities")
+    if "centroid spectrum" in scans[0] or scans[0].get("centroided"):
+        raise InputError("is a list of centroided peaks, where the raw profile is needed")
+    return scans[0]["m/z array"].astype(np.float64), scans[0]["intensity array"].astype(np.float64)
+
+
+def _level(scan: dict[str, Any]) -> int:
+    return int(scan.get("ms level", scan.get("msLevel", 1)))
+
+
+def _xml_reader(data: bytes) -> Any:
+    from pyteomics import mzml, mzxml
+
+    if b"<mzXML" in data[:_HEADER_BYTES]:
+        reader = mzxml.MzXML(io.BytesIO(data), use_index=False)
+    elif b"<mzML" in data[:_HEADER_BYTES]:
+        # The vocabulary only gives parameters their types. Without one, pyteomics downloads it for every file.
+        vocabulary: defaultdict[str, Any] = defaultdict(lambda: SimpleNamespace(name=None, relationship=()))
+        reader = mzml.MzML(io.BytesIO(data), use_index=False, cv=vocabulary)
+    else:
+        raise InputError("is XML, but neither mzML nor mzXML")
+    reader.compression_type_map = {"no compression": bytes, "zlib compression": _inflate}
+    return reader
+
+
+def _inflate(packed: bytes) -> bytes:
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(packed, MAX_BYTES)
+    if not inflater.eof:
+        raise InputError(f"has an array that is cut short, or unpacks to more than {MAX_BYTES // 2**20} MiB")
+    return data
