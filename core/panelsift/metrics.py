@@ -69,7 +69,7 @@ def auc_interval(value: float, y: Ints, subjects: Ints, n_classes: int, inflatio
     shape = (1 - truth) / (2 - truth) + truth / (1 + truth)
     errors = []
     for code in _scored_classes(n_classes):
-        inside, outside = (_effective_size(subjects[side]) for side in (y == code, y != code))
+        inside, outside = (effective_size(subjects[side]) for side in (y == code, y != code))
         errors.append(np.sqrt(truth * (1 - truth) * (1 + ((inside + outside) / 2 - 1) * shape) / (inside * outside)))
     # The mean of standard errors bounds that of the mean, however the classes' AUCs are correlated.
     plausible = truth[np.abs(truth - value) <= Z95 * np.sqrt(inflation) * np.mean(errors, axis=0) + 1e-4]
@@ -119,12 +119,12 @@ def classification_metrics(
         return metrics
     tn, tp = int(counts[0, 0]), int(counts[1, 1])
     fp, fn = int(counts[0].sum()) - tn, int(counts[1].sum()) - tp
-    sensitivity, specificity = _share(tp, fn), _share(tn, fp)
+    sensitivity, specificity = share_of(tp, fn), share_of(tn, fp)
     return metrics.model_copy(
         update={
             "sensitivity": sensitivity,
             "specificity": specificity,
-            "precision": _share(tp, fp),
+            "precision": share_of(tp, fp),
             "confusion": Confusion(tp=tp, fp=fp, fn=fn, tn=tn),
             "roc": None if np.isnan(area) else roc_curve(probabilities[:, 1], y == 1),
             "predictive_values": predictive_values(sensitivity, specificity, prevalence),
@@ -139,12 +139,12 @@ def predictive_values(
         return None
     return PredictiveValues(
         prevalence=prevalence,
-        ppv=_share(sensitivity * prevalence, (1 - specificity) * (1 - prevalence)),
-        npv=_share(specificity * (1 - prevalence), (1 - sensitivity) * prevalence),
+        ppv=share_of(sensitivity * prevalence, (1 - specificity) * (1 - prevalence)),
+        npv=share_of(specificity * (1 - prevalence), (1 - sensitivity) * prevalence),
     )
 
 
-def _share(part: float, rest: float) -> float | None:
+def share_of(part: float, rest: float) -> float | None:
     return part / (part + rest) if part + rest else None
 
 
@@ -152,7 +152,7 @@ def _scored_classes(n_classes: int) -> list[int]:
     return [1] if n_classes == 2 else list(range(n_classes))
 
 
-def _effective_size(subjects: Ints) -> float:
+def effective_size(subjects: Ints) -> float:
     """The number of subjects, or fewer where some have more replicates than others and so weigh more."""
     replicates = np.bincount(subjects)
     return float(replicates.sum() ** 2 / (replicates**2).sum())

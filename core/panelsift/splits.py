@@ -47,6 +47,18 @@ def permuted_labels(y: Ints, subjects: Ints, blocks: Ints | None, rng: np.random
     return shuffled[cell_of]
 
 
+def counterparts(y: Ints, permuted: Ints, subjects: Ints) -> Ints:
+    """Pairs each subject with one that had, under `y`, the classes that it has under `permuted`.
+
+    If every subject takes its counterpart's place in a split, the split is stratified on the permuted labels.
+    """
+    counterpart = np.empty(subjects.max() + 1, dtype=np.int64)
+    counterpart[np.argsort(_strata(permuted, subjects), kind="stable")] = np.argsort(
+        _strata(y, subjects), kind="stable"
+    )
+    return counterpart
+
+
 def _strata(y: Ints, subjects: Ints) -> Ints:
     """For each subject, a code for the set of classes that its samples are in."""
     membership: Bools = np.zeros((subjects.max() + 1, y.max() + 1), dtype=bool)

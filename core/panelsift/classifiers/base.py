@@ -52,13 +52,39 @@ class Classifier(Schema):
         """Fit on the first columns, as many as each of the ascending `widths`, and classify the unseen samples.
 
         Gives the calls and a score that rises with class 1, each with a row a width. A negative call is
-        inconclusive, and -2 - k also rules out class k. Methods override this to share work between the widths.
+        inconclusive, and -2 - k also rules out class k.
         """
         shares = [self.fit(x[:, :width], y, n_classes, seed).probabilities(unseen[:, :width]) for width in widths]
-        return calls_and_scores(np.array(shares))
+        return _calls_and_scores(np.array(shares))
+
+    def held_out_seconds(self, n_samples: int, widths: list[int], n_classes: int) -> float:
+        return sum(self.seconds(n_samples, width, n_classes) for width in widths)
 
 
-def calls_and_scores(probabilities: Floats) -> tuple[Ints, Floats]:
+class NestingClassifier(Classifier):
+    """A method whose fit to some columns also holds its fits to the first so many of them."""
+
+    def nests(self, n_samples: int, n_features: int) -> bool:
+        return n_features <= n_samples
+
+    @abstractmethod
+    def nested_probabilities(self, x: Floats, y: Ints, n_classes: int, unseen: Floats, widths: Ints) -> Floats:
+        """By width, unseen sample and class, from one fit."""
+
+    def held_out(
+        self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats, widths: Ints
+    ) -> tuple[Ints, Floats]:
+        if self.nests(*x.shape):
+            return _calls_and_scores(self.nested_probabilities(x, y, n_classes, unseen, widths))
+        return super().held_out(x, y, n_classes, seed, unseen, widths)
+
+    def held_out_seconds(self, n_samples: int, widths: list[int], n_classes: int) -> float:
+        if self.nests(n_samples, widths[-1]):
+            return self.seconds(n_samples, widths[-1], n_classes) * (0.9 + 0.1 * len(widths))
+        return super().held_out_seconds(n_samples, widths, n_classes)
+
+
+def _calls_and_scores(probabilities: Floats) -> tuple[Ints, Floats]:
     return probabilities.argmax(axis=-1), probabilities[..., 1]
 
 

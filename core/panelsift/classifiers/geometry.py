@@ -28,12 +28,18 @@ def whitening(covariance: Floats) -> Floats:
 
 def project(x: Floats, matrix: Floats) -> Floats:
     """`x @ matrix`, with each row's digits independent of the other rows."""
-    return _accumulate(x, matrix, None, False)[0]
+    return _accumulate(x, matrix, np.array([len(matrix)]), False)[0]
 
 
-def squared_distances(x: Floats, points: Floats, widths: Ints | None = None) -> Floats:
-    """From each row of x to each column of `points`: a matrix for each number of leading features, or one for all."""
+def squared_distances(x: Floats, points: Floats, widths: Ints) -> Floats:
+    """From each row of x to each column of `points`: a matrix for each number of leading features."""
     return _accumulate(x, points, widths, True)
+
+
+def row_blocks(x: Floats, outputs_a_row: int) -> list[Floats]:
+    """The rows in blocks small enough that their distances stay in the cache."""
+    size = max(32, 65_536 // outputs_a_row)
+    return [x[start : start + size] for start in range(0, max(len(x), 1), size)]
 
 
 def covariance_seconds(n_samples: int, n_features: int) -> float:
@@ -42,10 +48,9 @@ def covariance_seconds(n_samples: int, n_features: int) -> float:
     return n_samples * n_features * (3e-9 + side * (1.5e-10 if n_features > n_samples else 3e-11)) + 4e-11 * side**3
 
 
-def _accumulate(x: Floats, table: Floats, widths: Ints | None, squared_distance: bool) -> Floats:
+def _accumulate(x: Floats, table: Floats, widths: Ints, squared_distance: bool) -> Floats:
     from panelsift.kernels.scoring import accumulate
 
     if x.shape[1] != len(table):
         raise ValueError(f"The classifier takes {len(table)} features, not {x.shape[1]}.")
-    widths = np.array([len(table)]) if widths is None else widths
     return accumulate(np.ascontiguousarray(x), np.ascontiguousarray(table), widths, squared_distance)

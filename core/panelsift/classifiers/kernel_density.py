@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.classifiers.base import Classifier, Fitted, StoredInts, calls_and_scores
-from panelsift.classifiers.geometry import covariance_seconds, project, squared_distances
+from panelsift.classifiers.base import Fitted, NestingClassifier, StoredInts
+from panelsift.classifiers.geometry import covariance_seconds, project, row_blocks, squared_distances
 from panelsift.classifiers.lda import pooled_whitening
 from panelsift.schema import Floats, Ints, StoredFloats
 
@@ -22,19 +22,23 @@ class FittedDensity(Fitted):
     bandwidth: float
 
     def probabilities(self, x: Floats) -> Floats:
-        return self.shares(squared_distances(project(x, self.projection), self.points)[0] / self.bandwidth**2)
+        return self.nested_probabilities(project(x, self.projection), np.array([len(self.points)]), [self.bandwidth])[0]
 
-    def shares(self, squares: Floats) -> Floats:
-        """From squared distances in units of the bandwidth, a row a sample. Overwrites them."""
-        squares -= squares.min(axis=1, keepdims=True)
-        squares *= -0.5
-        heights = np.exp(np.maximum(squares, -600, out=squares), out=squares)  # subnormal numbers are slow
-        sizes = np.bincount(self.labels, minlength=self.n_classes)
-        densities = project(heights, np.eye(self.n_classes)[self.labels]) / np.maximum(sizes, 1)
-        return densities / densities.sum(axis=1, keepdims=True)
+    def nested_probabilities(self, projected: Floats, widths: Ints, bandwidths: list[float]) -> Floats:
+        members = np.eye(self.n_classes)[self.labels]
+        members /= np.maximum(members.sum(axis=0), 1)
+        blocks = []
+        for rows in row_blocks(projected, len(widths) * len(self.labels)):
+            heights = squared_distances(rows, self.points, widths)
+            heights -= heights.min(axis=2, keepdims=True)
+            heights *= -0.5 / np.square(bandwidths)[:, None, None]
+            np.exp(np.maximum(heights, -600, out=heights), out=heights)  # subnormal numbers are slow
+            blocks.append(np.einsum("wmn,kn->wmk", heights, np.ascontiguousarray(members.T)))
+        densities = np.concatenate(blocks, axis=1)
+        return densities / densities.sum(axis=2, keepdims=True)
 
 
-class KernelDensity(Classifier):
+class KernelDensity(NestingClassifier):
     name: Literal["kernel"] = "kernel"
     bandwidth: float | None = Field(
         None, ge=1e-6, le=1e6, description="null: (4 / ((q + 2) m))^(1 / (q + 4)) for q features and mean class size m"
@@ -47,15 +51,10 @@ class KernelDensity(Classifier):
             projection=projection, points=projection.T @ x.T, labels=y, n_classes=n_classes, bandwidth=bandwidth
         )
 
-    def held_out(
-        self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats, widths: Ints
-    ) -> tuple[Ints, Floats]:
-        if x.shape[1] > len(x):
-            return super().held_out(x, y, n_classes, seed, unseen, widths)
-        fitted = self.fit(x, y, n_classes, seed)
-        squares = squared_distances(unseen @ fitted.projection, fitted.points, widths)
-        squares *= np.array([self._bandwidth(width, len(y) / n_classes) ** -2 for width in widths])[:, None, None]
-        return calls_and_scores(fitted.shares(squares.reshape(-1, len(y))).reshape(len(widths), -1, n_classes))
+    def nested_probabilities(self, x: Floats, y: Ints, n_classes: int, unseen: Floats, widths: Ints) -> Floats:
+        fitted = self.fit(x, y, n_classes, 0)
+        bandwidths = [self._bandwidth(width, len(y) / n_classes) for width in widths.tolist()]
+        return fitted.nested_probabilities(unseen @ fitted.projection, widths, bandwidths)
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
         pairs = n_samples**2 / 8

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.classifiers.base import Classifier, Fitted, StoredInts, calls_and_scores
-from panelsift.classifiers.geometry import covariance_seconds, project, squared_distances
+from panelsift.classifiers.base import Fitted, NestingClassifier, StoredInts
+from panelsift.classifiers.geometry import covariance_seconds, project, row_blocks, squared_distances
 from panelsift.classifiers.lda import pooled_whitening
 from panelsift.schema import Floats, Ints, StoredFloats
 
@@ -14,7 +14,7 @@ Metric = Literal["mahalanobis", "euclidean", "correlation"]
 
 
 class FittedNeighbours(Fitted):
-    """Probabilities are shares of k + 1 votes. The last is split by nearness, which breaks ties and grades the score."""
+    """Probabilities are shares of k + 1 votes. The last is split by nearness, to break ties and grade the score."""
 
     type: Literal["neighbours"] = "neighbours"
     metric: Metric
@@ -26,17 +26,23 @@ class FittedNeighbours(Fitted):
 
     def probabilities(self, x: Floats) -> Floats:
         if self.metric == "correlation":
-            return self.shares(1 - np.abs(project(_unit_rows(x), self.points)))
+            blocks = row_blocks(_unit_rows(x), len(self.labels))
+            return np.concatenate([self.shares(1 - np.abs(project(block, self.points))) for block in blocks])
         x = x if self.projection is None else project(x, self.projection)
-        return self.shares(squared_distances(x, self.points)[0])
+        return self.nested_probabilities(x, np.array([x.shape[1]]))[0]
+
+    def nested_probabilities(self, projected: Floats, widths: Ints) -> Floats:
+        blocks = row_blocks(projected, len(widths) * len(self.labels))
+        return np.concatenate([self.shares(squared_distances(rows, self.points, widths)) for rows in blocks], axis=1)
 
     def shares(self, distances: Floats) -> Floats:
         from panelsift.kernels.scoring import neighbour_shares
 
-        return neighbour_shares(distances, self.labels, self.n_classes, self.k)
+        shares = neighbour_shares(distances.reshape(-1, len(self.labels)), self.labels, self.n_classes, self.k)
+        return shares.reshape(*distances.shape[:-1], self.n_classes)
 
 
-class Knn(Classifier):
+class Knn(NestingClassifier):
     name: Literal["knn"] = "knn"
     k: int = Field(6, ge=1, le=1000)
     metric: Metric = Field("mahalanobis", description="`correlation` is 1 - |r| across a sample's features")
@@ -54,15 +60,13 @@ class Knn(Classifier):
             n_classes=n_classes,
         )
 
-    def held_out(
-        self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats, widths: Ints
-    ) -> tuple[Ints, Floats]:
-        if self.metric == "correlation" or (self.metric == "mahalanobis" and x.shape[1] > len(x)):
-            return super().held_out(x, y, n_classes, seed, unseen, widths)
-        fitted = self.fit(x, y, n_classes, seed)
+    def nests(self, n_samples: int, n_features: int) -> bool:
+        return self.metric == "euclidean" or (self.metric == "mahalanobis" and n_features <= n_samples)
+
+    def nested_probabilities(self, x: Floats, y: Ints, n_classes: int, unseen: Floats, widths: Ints) -> Floats:
+        fitted = self.fit(x, y, n_classes, 0)
         unseen = unseen if fitted.projection is None else unseen @ fitted.projection
-        squares = squared_distances(unseen, fitted.points, widths)
-        return calls_and_scores(fitted.shares(squares.reshape(-1, len(y))).reshape(len(widths), -1, n_classes))
+        return fitted.nested_probabilities(unseen, widths)
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
         whitening = 2 * covariance_seconds(n_samples, n_features) if self.metric == "mahalanobis" else 0

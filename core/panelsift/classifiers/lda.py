@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.classifiers.base import Classifier, Fitted, calls_and_scores, softmax
+from panelsift.classifiers.base import Fitted, NestingClassifier, softmax
 from panelsift.classifiers.geometry import covariance_seconds, in_span, squared_distances, whitening
 from panelsift.schema import Floats, Ints, StoredFloats
 
@@ -24,7 +24,7 @@ class FittedLinear(Fitted):
         return softmax((np.ascontiguousarray(x)[:, None, :] * self.weights).sum(axis=2) + self.intercepts)
 
 
-class Lda(Classifier):
+class Lda(NestingClassifier):
     name: Literal["lda"] = "lda"
     shrinkage: float | None = Field(
         None,
@@ -40,14 +40,10 @@ class Lda(Classifier):
         intercepts = -0.5 * (weights * means).sum(axis=1)
         return FittedLinear(weights=weights if basis is None else weights @ basis.T, intercepts=intercepts)
 
-    def held_out(
-        self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats, widths: Ints
-    ) -> tuple[Ints, Floats]:
-        if x.shape[1] > len(x):
-            return super().held_out(x, y, n_classes, seed, unseen, widths)
+    def nested_probabilities(self, x: Floats, y: Ints, n_classes: int, unseen: Floats, widths: Ints) -> Floats:
         means, covariance = pooled_moments(x, y, n_classes, self.shrinkage or 0.0)
         projection = whitening(covariance)
-        return calls_and_scores(softmax(-0.5 * squared_distances(unseen @ projection, (means @ projection).T, widths)))
+        return softmax(-0.5 * squared_distances(unseen @ projection, (means @ projection).T, widths))
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
         return 5e-5 + covariance_seconds(n_samples, n_features)

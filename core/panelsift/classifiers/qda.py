@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.classifiers.base import Classifier, Fitted, calls_and_scores, softmax
+from panelsift.classifiers.base import Fitted, NestingClassifier, softmax
 from panelsift.classifiers.geometry import covariance_seconds, in_span, project, whitening
 from panelsift.schema import Floats, Ints, StoredFloats
 
@@ -28,7 +28,7 @@ class FittedQuadratic(Fitted):
         return (np.log(self.whitenings.diagonal(axis1=1, axis2=2))[:, None] - 0.5 * white**2).cumsum(axis=2)
 
 
-class Qda(Classifier):
+class Qda(NestingClassifier):
     name: Literal["qda"] = "qda"
     ridge: float = Field(0.01, ge=1e-6, le=1e6, description="Added to the diagonal of each class's covariance")
 
@@ -45,14 +45,10 @@ class Qda(Classifier):
             whitenings[code] = whitening(covariance)
         return FittedQuadratic(basis=basis, means=means, whitenings=whitenings)
 
-    def held_out(
-        self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats, widths: Ints
-    ) -> tuple[Ints, Floats]:
-        if x.shape[1] > len(x):
-            return super().held_out(x, y, n_classes, seed, unseen, widths)
-        fitted = self.fit(x, y, n_classes, seed)
+    def nested_probabilities(self, x: Floats, y: Ints, n_classes: int, unseen: Floats, widths: Ints) -> Floats:
+        fitted = self.fit(x, y, n_classes, 0)
         logits = fitted.running_logits((unseen - fitted.means[:, None]) @ fitted.whitenings)
-        return calls_and_scores(softmax(logits[:, :, widths - 1].T))
+        return softmax(logits[:, :, widths - 1].T)
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
         per_class = 2e-5 + 4e-11 * min(n_samples, n_features) ** 3

@@ -113,6 +113,8 @@ class NullPlan:
     n_fits: int
     cpu_seconds: float
     shared: Arrays = field(default_factory=dict)
+    # Where the kind has cells: each test's `classifier`, `n_features` and `classes`.
+    cells: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,22 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from panelsift.experiments import differential, enrichment, model_evaluation, panel_search
+from panelsift.experiments import (
+    cascade,
+    cross_validation,
+    differential,
+    enrichment,
+    model_evaluation,
+    panel_search,
+    permutation_test,
+)
 from panelsift.experiments.kind import AnyKind
 
 _ALL: list[AnyKind] = [
     panel_search.KIND,
+    cross_validation.KIND,
+    cascade.KIND,
+    permutation_test.KIND,
     model_evaluation.KIND,
     differential.KIND,
     enrichment.KIND,

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from panelsift.preprocessing.spec import Preprocessing, looks_linear
-from panelsift.preprocessing.transforms import Normalization, Transform, fit_reference, normalized
+from panelsift.preprocessing.transforms import Normalization, Profiles, Transform, medians_of_sorted
 from panelsift.schema import Bools, Floats, Ints
 
 
@@ -30,11 +30,8 @@ class FittedPreprocessing:
         """The kept columns, transformed and normalised, with missing values still NaN."""
         n_measured = values.shape[1] - self.n_clinical
         is_measured = self.kept < n_measured
-        needs_profile = self.normalize != "none"
-        measured = values[:, :n_measured] if needs_profile else values[:, self.kept[is_measured]]
-        measured = normalized(measured, self.transform, self.normalize, self.reference, self.logged)
-        if needs_profile:
-            measured = measured[:, self.kept[is_measured]]
+        profiles = Profiles(values[:, :n_measured], self.transform, self.normalize)
+        measured = profiles.normalized(self.reference, self.logged, self.kept[is_measured])
         if is_measured.all():
             return measured
         result = values[:, self.kept]
@@ -80,14 +77,13 @@ def fit_preprocessing(
     if always_keep is not None:
         kept = np.union1d(kept, always_keep)
 
-    subtracts = spec.transform == "none" and spec.normalize in ("median", "quantile")
-    logged = subtracts and (logged or not looks_linear(training[:, :n_measured]))
-    reference = fit_reference(training[:, :n_measured], spec.transform, spec.normalize)
+    logged = shifts_levels(spec, training[:, :n_measured], logged)
+    reference = Profiles(training[:, :n_measured], spec.transform, spec.normalize).reference()
     unset = np.empty(0)
     steps = FittedPreprocessing(spec.transform, spec.normalize, logged, reference, n_clinical, kept, *[unset] * 3)
     measured = steps.measure(training)
 
-    fill = _fill_values(measured, np.full(len(kept), spec.impute == "minimum") & ~is_clinical[kept])
+    fill = fill_values(measured, np.full(len(kept), spec.impute == "minimum") & ~is_clinical[kept])
     complete = np.where(np.isnan(measured), fill, measured)
     mean, scale = complete.mean(axis=0), complete.std(axis=0)
     # A constant column becomes exactly zero, not rounding error magnified.
@@ -96,15 +92,26 @@ def fit_preprocessing(
     return replace(steps, fill=fill, mean=mean, scale=scale), measured
 
 
-def _present_columns(spec: Preprocessing, training: Floats) -> Ints:
+def shifts_levels(spec: Preprocessing, values: Floats, logged: bool) -> bool:
+    """Whether normalisation meets logarithms, and so must subtract."""
+    subtracts = spec.transform == "none" and spec.normalize in ("median", "quantile")
+    return subtracts and (logged or not looks_linear(values))
+
+
+def detected(spec: Preprocessing, values: Floats) -> Bools:
     lowest = {"log2": 0.0, "log1p": -1.0}.get(spec.transform, -np.inf)
-    present = ((training > lowest) & (training != 0) & (training < np.inf)).sum(axis=0)
-    return np.flatnonzero(present >= max(1, spec.min_present * len(training) - 1e-9))
+    return (values > lowest) & (values != 0) & (values < np.inf)
 
 
-def _fill_values(measured: Floats, by_minimum: Bools) -> Floats:
-    ascending = np.sort(measured.T, axis=1)  # NaN sorts last
-    count = (~np.isnan(ascending)).sum(axis=1)
-    columns = np.arange(len(ascending))
-    median = (ascending[columns, (count - 1) // 2] + ascending[columns, count // 2]) / 2
-    return np.nan_to_num(np.where(by_minimum, ascending[:, 0], median))
+def detections_needed(spec: Preprocessing, n_training: Ints | int) -> Floats:
+    """What the presence filter asks of a feature."""
+    return np.maximum(1, spec.min_present * np.asarray(n_training) - 1e-9)
+
+
+def _present_columns(spec: Preprocessing, training: Floats) -> Ints:
+    return np.flatnonzero(detected(spec, training).sum(axis=0) >= detections_needed(spec, len(training)))
+
+
+def fill_values(measured: Floats, by_minimum: Bools) -> Floats:
+    ascending = np.sort(measured.T, axis=1)
+    return np.nan_to_num(np.where(by_minimum, ascending[:, 0], medians_of_sorted(ascending)))

@@ -1,0 +1,124 @@
+"""Repeats another experiment's whole procedure on permuted labels."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+from pydantic_core import to_jsonable_python
+
+from panelsift.arrays import Arrays, json_array, json_value
+from panelsift.classifiers import AnyClassifier
+from panelsift.errors import InputError, LimitError, quoted
+from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan, Result, Shard, Spec, ranges
+from panelsift.schema import Finding, Floats, Schema
+
+# Keeps a result small enough to be one JSON document.
+MAX_NULL_VALUES = 2_000_000
+# Statistics that differ by rounding alone are ties, and a tie counts against the observed value.
+TIE = 1e-10
+
+
+class PermutationTestSpec(Spec):
+    kind: Literal["permutation_test"] = "permutation_test"
+    experiment_id: str
+    permutations: int = Field(1000, ge=1, le=100_000)
+
+
+class NullDistribution(Schema):
+    median: float
+    p95: float
+    max: float
+    values: list[float] = Field(description="In the order of the permutations, which all tests share")
+
+
+class PermutationOutcome(Schema):
+    statistic: str = Field(description="Larger is better")
+    cell: int | None = Field(None, description="The position in the experiment's `cells`, if it has any")
+    classifier: AnyClassifier | None = None
+    n_features: int | None = None
+    classes: list[str] | None = None
+    observed: float
+    p_value: float
+    adjusted_p_value: float = Field(description="Against the largest statistic of all tests in each permutation")
+    null: NullDistribution
+
+
+class PermutationTestResult(Result):
+    kind: Literal["permutation_test"] = "permutation_test"
+    experiment_kind: str
+    permutations: int
+    tests: list[PermutationOutcome]
+
+
+def plan(spec: PermutationTestSpec, inputs: Inputs) -> Plan[PermutationTestSpec]:
+    parent, permutable = _parent(inputs)
+    null = permutable.plan(parent, inputs.dataset)
+    if len(null.statistics) * spec.permutations > MAX_NULL_VALUES:
+        raise LimitError(
+            f"{len(null.statistics):,} cells allow at most {MAX_NULL_VALUES // len(null.statistics):,} permutations. "
+            "Lower `permutations`, or test an experiment with fewer cells."
+        )
+    tests = [{"statistic": name} for name in null.statistics]
+    for number, cell in enumerate(null.cells):
+        tests[number] |= to_jsonable_python(cell | {"cell": number})
+    count = spec.permutations + 1
+    shared = null.shared | {"tests": json_array(tests)}
+    return Plan(spec, ranges(count, null.cpu_seconds), count * null.n_fits, count * null.cpu_seconds, shared)
+
+
+def run(plan: Plan[PermutationTestSpec], inputs: Inputs, shard: Shard) -> Arrays:
+    parent, permutable = _parent(inputs)
+    numbers = range(shard["start"], shard["stop"])
+    return {"statistics": permutable.statistics(parent, inputs.dataset, plan.shared, plan.spec.seed, numbers)}
+
+
+def combine(
+    plan: Plan[PermutationTestSpec], inputs: Inputs, outputs: Iterable[Arrays]
+) -> Outcome[PermutationTestResult]:
+    statistics = np.concatenate([output["statistics"] for output in outputs])
+    observed, null = statistics[0], statistics[1:]
+    largest = null.max(axis=1)
+    tests = [
+        PermutationOutcome(
+            **test,
+            observed=value,
+            p_value=_p_value(value, values),
+            adjusted_p_value=_p_value(value, largest),
+            null=NullDistribution(
+                median=np.median(values), p95=np.quantile(values, 0.95), max=values.max(), values=values.tolist()
+            ),
+        )
+        for test, value, values in zip(json_value(plan.shared["tests"]), observed, null.T, strict=True)
+    ]
+    message = (
+        "Every permutation gave the observed value, so this test could not have found anything. Labels are only "
+        "exchanged within a batch or cohort: check that those hold more than one class."
+    )
+    unmoved = len(null) >= 10 and bool((null == observed).all())
+    return Outcome(
+        PermutationTestResult(
+            experiment_kind=_parent(inputs)[0].kind,
+            permutations=len(null),
+            tests=tests,
+            warnings=[Finding(code="nothing_to_permute", message=message)] if unmoved else [],
+        )
+    )
+
+
+def _p_value(observed: float, null: Floats) -> float:
+    """The true labels count as one of the permutations, so p is never zero."""
+    return float(((null >= observed - TIE * abs(observed)).sum() + 1) / (len(null) + 1))
+
+
+def _parent(inputs: Inputs) -> tuple[Spec, Permutable[Any]]:
+    from panelsift.experiments.registry import KINDS  # which imports this module
+
+    parent = inputs.parent_spec
+    if parent is None or (permutable := KINDS[parent.kind].permutable) is None:
+        kinds = quoted(name for name, kind in KINDS.items() if kind.permutable)
+        raise InputError(f"A permutation test repeats an experiment of one of these kinds: {kinds}. Give its id.")
+    return parent, permutable
+
+
+KIND = Kind(PermutationTestSpec, PermutationTestResult, plan, run, combine)

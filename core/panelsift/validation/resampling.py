@@ -1,0 +1,111 @@
+"""Draws the splits that every cell of an experiment shares."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from panelsift.errors import InputError, LimitError
+from panelsift.randomness import stream
+from panelsift.schema import Bools, Floats, Schema
+from panelsift.splits import stratified_folds, stratified_parts
+from panelsift.study import Study
+from panelsift.table import Table
+
+MAX_SPLITS = 10_000
+# Of each class, in every training set. With one there is no spread within the class to learn.
+FEWEST_SUBJECTS = 2
+
+
+class Resampling(Schema):
+    """Stratified by class, with all the samples of a subject on one side."""
+
+    repeats: int = Field(100, ge=1, le=MAX_SPLITS, description="Default: 100, or 10 with `folds`")
+    test_fraction: float | None = Field(None, gt=0, lt=1, description="Default: 0.1, unless `folds` is given")
+    folds: int | None = Field(None, ge=2)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if given.get("folds") is None:
+            return given if given.get("test_fraction") is not None else given | {"test_fraction": 0.1}
+        if given.get("test_fraction") is not None:
+            raise ValueError("Give either `folds` or `test_fraction`, not both.")
+        return {"repeats": 10} | given
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    # A row a split, repeat after repeat, and a column a sample.
+    held_out: Bools
+    repeats: int
+
+    @classmethod
+    def draw(cls, resampling: Resampling, study: Study, seed: int) -> Self:
+        """Refuses a design in which some training set would lack a class."""
+        _check_sizes(resampling, study)
+        streams = (stream(seed, "split", repeat) for repeat in range(resampling.repeats))
+        if resampling.folds:
+            folds = np.array([stratified_folds(study.y, study.subjects, resampling.folds, rng) for rng in streams])
+            held_out = (folds[:, None] == np.arange(resampling.folds)[:, None]).reshape(-1, len(study.y))
+        else:
+            fractions = [resampling.test_fraction or 0.0]
+            held_out = np.array([stratified_parts(study.y, study.subjects, fractions, rng) for rng in streams]) == 1
+        _check_sides(held_out, study)
+        return cls(held_out, resampling.repeats)
+
+    @classmethod
+    def none(cls, study: Study) -> Self:
+        return cls(np.zeros((1, len(study.y)), dtype=bool), 1)
+
+    def __len__(self) -> int:
+        return len(self.held_out)
+
+    def of_samples(self, which: Bools) -> "Splits":
+        return Splits(self.held_out[:, which], self.repeats)
+
+    def by_repeat(self, by_split: Any) -> Floats:
+        """Adds up the folds of each repeat, along the first axis."""
+        return by_split.reshape(self.repeats, -1, *by_split.shape[1:]).sum(axis=1)
+
+    def table(self, study: Study) -> Table:
+        """Rows shaped like `SplitRow`."""
+        sizes = self.held_out.sum(axis=1)
+        test = np.full((len(self), sizes.max()), -1, dtype=np.int32)
+        test[np.arange(sizes.max()) < sizes[:, None]] = np.nonzero(self.held_out)[1]
+        repeat, fold = np.divmod(np.arange(len(self)), len(self) // self.repeats)
+        return Table({"repeat": repeat, "fold": fold, "test": test}, {"test": study.samples})
+
+
+def _check_sizes(resampling: Resampling, study: Study) -> None:
+    if (n_splits := resampling.repeats * (resampling.folds or 1)) > MAX_SPLITS:
+        raise LimitError(f"That is {n_splits:,} splits, and the limit is {MAX_SPLITS:,}. Lower resampling.repeats.")
+    sizes = study.subjects_by_class()
+    size, name = int(sizes.min()), study.classes[sizes.argmin()]
+    has = f"Class {name!r} has {size} {'subject' if study.subject_column else 'sample'}{'s' * (size > 1)}"
+    if size <= FEWEST_SUBJECTS:
+        raise InputError(
+            f"{has}, too few to split: {FEWEST_SUBJECTS} are needed to train on and 1 to test. "
+            "Join it to another class or leave it out, with label.classes."
+        )
+    if size < (resampling.folds or 0):
+        raise InputError(f"{has}, too few for {resampling.folds} folds. Set resampling.folds to {size} or fewer.")
+
+
+def _check_sides(held_out: Bools, study: Study) -> None:
+    for code, name in enumerate(study.classes):
+        members = np.flatnonzero(study.y == code)
+        sides = held_out[:, members[np.unique(study.subjects[members], return_index=True)[1]]]
+        if (fewest := int((~sides).sum(axis=1).min())) < FEWEST_SUBJECTS:
+            raise InputError(
+                f"A training set would keep only {fewest} of the {sides.shape[1]} in class {name!r}, and "
+                f"{FEWEST_SUBJECTS} are needed. Lower resampling.test_fraction, or use more folds."
+            )
+        if not sides.any():
+            raise InputError(
+                f"Class {name!r} would never be tested, since no two of its subjects have samples in the same "
+                "set of classes. Use resampling.folds."
+            )
