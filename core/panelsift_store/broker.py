@@ -39,7 +39,7 @@ def celery_app(settings: Settings) -> Any:
         app.conf.update(broker_url=settings.broker_url, broker_transport_options=options)
     else:
         app.conf.update(
-            broker_url="embedded://",
+            broker_url="embedded://localhost",
             broker_transport="panelsift_store.embedded_broker:Transport",
             broker_transport_options={"path": str(settings.data_file("broker.db")), "max_retries": 0},
         )
@@ -69,8 +69,10 @@ class Broker:
         with self._lock:
             n_slots, self._owed = self._owed, 0
         try:
-            for _ in range(n_slots):
-                self.app.send_task(WORK_TASK, ignore_result=True)
+            with self.app.producer_or_acquire() as producer:
+                # Messages that already wait will do as well, so the queue never grows past the number of slots.
+                for _ in range(n_slots - producer.channel.queue_declare(QUEUE).message_count):
+                    self.app.send_task(WORK_TASK, ignore_result=True, producer=producer)
         except Exception as error:
             log.warning("The broker took no message", extra={"error": type(error).__name__})
 

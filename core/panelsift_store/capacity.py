@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import Connection, Row, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from panelsift.experiments.kind import Plan
 from panelsift.schema import Finding
 from panelsift_store.columns import now
-from panelsift_store.database import Clock
+from panelsift_store.database import Clock, upsert
 from panelsift_store.jobs import UNFINISHED, VERSION
 from panelsift_store.store import Store
 from panelsift_store.tables import shards, slots
@@ -34,6 +34,11 @@ NO_WORKERS = Finding(
 class Progress:
     fraction: float
     eta_seconds: float | None
+
+
+def mark_alive(connection: Connection, slot_id: str, seconds: float) -> None:
+    insert = upsert(connection, slots).values(id=slot_id, version=VERSION, expires=Clock() + seconds)
+    connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_={"expires": insert.excluded.expires}))
 
 
 def live_slots(store: Store) -> int:

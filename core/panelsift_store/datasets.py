@@ -1,10 +1,11 @@
 """Storing, loading and deleting datasets."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Row
+from sqlalchemy import Connection, Row
 
 from panelsift.dataset import Column, Dataset
 from panelsift_store import blobs
@@ -52,14 +53,24 @@ def add_dataset(
 ) -> str:
     dataset_id = new_id("ds")
     row = {"id": dataset_id, "project_id": project_id, "name": name, "external_id": external_id}
-    summary, blob = summarize(dataset), blobs.stage_arrays(store.database, dataset.to_arrays())
+    keep = stage_dataset(store, dataset_id, dataset)
     with store.database.write() as connection:
-        connection.execute(
-            datasets.insert().values(status="ready", summary=summary, blob_id=blob.keep(connection), **row)
-        )
+        connection.execute(datasets.insert(), row | {"status": "ready"})
+        keep(connection)
         if also:
             also(connection, dataset_id)
     return dataset_id
+
+
+def stage_dataset(store: Store, dataset_id: str, dataset: Dataset) -> Callable[[Connection], None]:
+    """Do the slow part of storing now, and return the rest for a transaction in which the dataset has its row."""
+    summary, blob = summarize(dataset), blobs.stage_arrays(store.database, dataset.to_arrays())
+
+    def keep(connection: Connection) -> None:
+        content = {"summary": summary, "blob_id": blob.keep(connection)}
+        connection.execute(datasets.update().where(datasets.c.id == dataset_id), content)
+
+    return keep
 
 
 def get_dataset(store: Store, project_id: str, dataset_id: str) -> Row[Any]:

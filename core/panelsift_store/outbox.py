@@ -4,7 +4,6 @@ import base64
 import json
 import secrets
 
-import httpx
 from sqlalchemy import Connection, select
 
 from panelsift.errors import InputError, quoted
@@ -23,6 +22,8 @@ def new_secret() -> str:
 
 def check_target(settings: Settings, url: str) -> None:
     """Refuse an address outside the allowed hosts. It is parsed by the library that will connect to it."""
+    import httpx
+
     try:
         target = httpx.URL(url)
         host = target.host

@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     max_attempts: int = Field(5, ge=1)
     max_queued_jobs: int = Field(1000, ge=1)
     max_job_cpu_seconds: float = Field(7 * 24 * 3600, gt=0)
+    worker_nice: int = Field(5, ge=0, le=19)
     cache_bytes: int = Field(128 * 2**20, ge=0)
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"

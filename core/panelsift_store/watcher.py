@@ -38,6 +38,11 @@ class Watcher:
         finally:
             del self._waiting[ended]
 
+    def release_all(self) -> None:
+        """At shutdown, so that each client gets the current status instead of a broken connection."""
+        for ended in self._waiting:
+            ended.set()
+
     async def _poll(self) -> None:
         while asked := dict(self._waiting):
             with suppress(SQLAlchemyError):  # the database may be back before the clients' time is up

@@ -1,12 +1,11 @@
 """Alembic migrations, configured in code so that they ship in the wheel."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from filelock import FileLock
 from sqlalchemy import Connection
 
 from panelsift_store.database import Database
@@ -34,8 +33,7 @@ def upgrade(settings: Settings) -> None:
 @contextmanager
 def _alone_on_sqlite(database: Database) -> Iterator[Connection]:
     # Changing the journal mode does not wait for other connections, so SQLite's own lock is not enough.
-    with Path(f"{database.engine.url.database}.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(f"{database.engine.url.database}.lock"):
         with database.read() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             # Alembic alters a table by copying it, and dropping the original would delete its child rows.

@@ -1,0 +1,111 @@
+"""Private Redis and PostgreSQL servers, each with a random password."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+import redis
+
+from tests.harness.processes import Program, free_port
+
+
+def _find(program):
+    # Debian keeps PostgreSQL's programs off the PATH.
+    folders = [os.environ.get("PATH", ""), *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
+    return shutil.which(program, path=os.pathsep.join(folders)) or pytest.skip(f"{program} is not installed")
+
+
+class Redis(Program):
+    def __init__(self, folder):
+        port, password = free_port(), secrets.token_hex(12)
+        self.url = f"redis://:{password}@127.0.0.1:{port}/0"
+        (folder / "redis.conf").write_text(f'bind 127.0.0.1\nport {port}\nsave ""\nrequirepass {password}\n')
+        super().__init__([_find("redis-server"), folder / "redis.conf"], folder / "redis.log", cwd=folder)
+
+    def start(self):
+        super().start()
+        self.wait_until(self._answers)
+        return self
+
+    def call(self, *command):
+        with redis.Redis.from_url(self.url, socket_timeout=10) as client:
+            return client.execute_command(*command)
+
+    def _answers(self):
+        try:
+            return self.call("PING")
+        except redis.ConnectionError:
+            return False
+
+
+class Postgres(Program):
+    def __init__(self, folder):
+        self._programs = Path(_find("initdb")).resolve().parent
+        port, password = free_port(), secrets.token_hex(12)
+        self._address = f"postgresql://panelsift:{password}@127.0.0.1:{port}"
+        (folder / "password").write_text(password)
+        options = {"cwd": folder}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            for path in (folder, folder / "password"):
+                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+        initdb = "-D data -U panelsift --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
+        subprocess.run([self._programs / "initdb", *initdb.split()], check=True, capture_output=True, **options)
+        serve = f"-D data -h 127.0.0.1 -p {port} -c unix_socket_directories= -c max_connections=200"
+        super().__init__([self._programs / "postgres", *serve.split()], folder / "postgres.log", **options)
+
+    def start(self):
+        super().start()
+        self.wait_until(self._answers)
+        return self
+
+    def stop(self, how=signal.SIGQUIT):
+        """SIGQUIT is a crash, which needs recovery, and SIGINT a clean shutdown."""
+        if self.is_running:
+            self.process.send_signal(how)
+            self.process.wait(60)
+
+    def new_database(self):
+        name = f"db_{secrets.token_hex(4)}"
+        with psycopg.connect(f"{self._address}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self._address}/{name}"
+
+    def program(self, name):
+        return self._programs / name
+
+    def _answers(self):
+        try:
+            psycopg.connect(f"{self._address}/postgres").close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+
+@contextmanager
+def private_redis():
+    with tempfile.TemporaryDirectory(prefix="panelsift-redis-") as folder:
+        server = Redis(Path(folder))
+        try:
+            yield server.start()
+        finally:
+            server.kill()
+
+
+@contextmanager
+def private_postgres():
+    with tempfile.TemporaryDirectory(prefix="panelsift-postgres-") as folder:
+        server = Postgres(Path(folder))
+        try:
+            yield server.start()
+        finally:
+            server.stop()

@@ -1,0 +1,21 @@
+import pytest
+
+from tests.harness.stack import STACKS, running_stack
+
+
+@pytest.fixture(scope="session")
+def embedded():
+    with running_stack("embedded") as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def production():
+    with running_stack("production") as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session", params=STACKS)
+def stack(request):
+    """Each stack in turn, shared by all tests."""
+    return request.getfixturevalue(request.param)

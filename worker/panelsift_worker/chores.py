@@ -1,0 +1,52 @@
+"""The loops that `panelsift serve` runs beside the API: the sweeper and the webhook sender."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from panelsift_store import blobs, sweep
+from panelsift_store.settings import Settings
+from panelsift_store.store import Store
+from panelsift_worker.webhooks import Sender
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def running_chores(settings: Settings) -> Iterator[None]:
+    store, stop = Store(settings, connections=4), threading.Event()
+
+    def delete_loose_blobs(store: Store) -> None:
+        while blobs.delete_loose(store.database) and not stop.wait(0.02):  # the pause lets other writers in
+            pass
+
+    def repeat(seconds: float, *chores: Callable[[Store], None]) -> threading.Thread:
+        def loop() -> None:
+            while not stop.wait(seconds):
+                for chore in chores:
+                    try:
+                        chore(store)
+                    except Exception:
+                        log.exception("A chore failed, and will be tried again", extra={"chore": chore.__name__})
+                        stop.wait(1)
+
+        thread = threading.Thread(target=loop, daemon=True)
+        thread.start()
+        return thread
+
+    # Each on its own thread, so that slow housekeeping never delays the recovery of a shard.
+    threads = [
+        repeat(0.25, sweep.requeue_expired, sweep.wake_idle_slots),
+        repeat(1.0, sweep.forget_dead_slots, sweep.adopt_stranded, delete_loose_blobs),
+        repeat(0.2, Sender().send_due),
+    ]
+    try:
+        yield
+    finally:
+        stop.set()
+        deadline = time.monotonic() + 1
+        for thread in threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+        store.close()

@@ -1,0 +1,70 @@
+"""A worker: one process that imports everything once, then forks its slots and replaces any that dies.
+
+It starts no thread and opens no connection, which is what makes forking safe at any time.
+"""
+
+import gc
+import logging
+import multiprocessing
+import secrets
+import signal
+import socket
+import sys
+import time
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from celery.utils.sysinfo import cpu_budget
+
+from panelsift_store.logs import configure_logging
+from panelsift_store.settings import Settings
+from panelsift_worker.slot import STOP_SECONDS, run_slot
+from panelsift_worker.spool import private_folder
+
+log = logging.getLogger(__name__)
+
+# macOS's system libraries do not survive a fork.
+_PROCESSES = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
+# A slot that cannot start must not be restarted in a tight loop.
+_SHORTEST_LIFE = 0.5
+
+
+def run_worker(settings: Settings, n_slots: int | None, parent: int | None = None) -> None:
+    """Run until SIGTERM or Ctrl-C, or until the file descriptor `parent` closes."""
+    configure_logging(settings)
+    n_slots = n_slots or cpu_budget(use_cgroup_quota=True).count
+    name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+    # Slots stop when this pipe closes, as it also does when this process is killed outright.
+    lifeline, held_end = _PROCESSES.Pipe(duplex=False)
+    signals, signal_end = _PROCESSES.Pipe(duplex=False)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: signal_end.send_bytes(b""))
+    gc.freeze()  # or the first collection in each slot would copy the pages that they share
+
+    with private_folder() as folder:
+
+        def start(index: int) -> tuple[BaseProcess, float]:
+            arguments = settings, f"{name}-{index}", folder, lifeline, held_end
+            process = _PROCESSES.Process(target=run_slot, args=arguments)
+            process.start()
+            return process, time.monotonic()
+
+        slots = [start(index) for index in range(n_slots)]
+        log.info("The worker has started", extra={"worker": name, "slots": n_slots})
+        stops = [signals.fileno()] if parent is None else [signals.fileno(), parent]
+        try:
+            while set(stops).isdisjoint(ended := wait(stops + [process.sentinel for process, _ in slots])):
+                for index, (process, started) in enumerate(slots):
+                    if process.sentinel in ended:
+                        process.join()
+                        if process.exitcode:
+                            log.warning("A slot died", extra={"slot_id": f"{name}-{index}", "code": process.exitcode})
+                        time.sleep(max(0.0, started + _SHORTEST_LIFE - time.monotonic()))
+                        slots[index] = start(index)
+        finally:
+            held_end.close()
+            deadline = time.monotonic() + STOP_SECONDS + 1
+            for process, _ in slots:
+                process.join(max(0.0, deadline - time.monotonic()))
+                process.kill()
+                process.join()
