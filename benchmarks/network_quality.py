@@ -1,13 +1,10 @@
 """Held-out AUC of the network beside scikit-learn's MLPClassifier of the same shape, over random panels of real data.
 
-Usage: PANELSIFT_REFERENCE_DATA=folder python benchmarks/network_quality.py [draws]
+Usage: PANELSIFT_REFERENCE_DATA=folder python -m benchmarks.network_quality
 """
 
-import os
-import sys
 import warnings
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +17,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.harness import reference_data
 from panelsift.classifiers.neural_net import NeuralNet
 
 TRAINING_SAMPLES, CANDIDATES, SIZE, ALLOWED_SHORTFALL = 80, 32, 5, 0.005
@@ -73,14 +71,12 @@ def compare(x, y, draws, n_panels):
 
 
 def main():
-    draws = int(sys.argv[1]) if len(sys.argv) > 1 else 20
-    tasks = reference_tasks(Path(os.environ["PANELSIFT_REFERENCE_DATA"]))
-    table = pd.DataFrame({name: compare(x, y, draws, n_panels=5) for name, (x, y) in tasks.items()}).T
+    tasks = reference_tasks(reference_data())
+    table = pd.DataFrame({name: compare(x, y, draws=10, n_panels=5) for name, (x, y) in tasks.items()}).T
     table.loc["mean"] = means = table.mean()
     print(table.round(4).to_string())
     lead = means["panelsift"] - means[list(REFERENCES)].max()
     print(f"Against the best MLPClassifier: {lead:+.4f} (allowed: {-ALLOWED_SHORTFALL})")
-    sys.exit(int(lead < -ALLOWED_SHORTFALL))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The network search's training alone, in JAX. Prints the wall seconds that the whole search would take here.
 
 Every panel of 5 from 32 gets a 5-3-2 network, fitted once for each of five folds and once on all 80 samples. Each
-weight is an array over panels, which XLA vectorises several times better than a `vmap` over small matrices.
+weight is an array over panels, so that XLA vectorises across networks. The default activation is the faster one in JAX.
 
 Usage: python benchmarks/peers/jax_network.py [--activation relu] [--panels 8192]
 """

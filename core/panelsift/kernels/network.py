@@ -134,6 +134,7 @@ class _Network:
         self.velocity = Memory.local(builder, self.n_weights)
         for i in range(self.n_weights):
             self.gradient[i] = self.velocity[i] = 0
+        self.velocity.pin()
 
     def forward(self, x: Memory, count: Any, outputs: Memory, scale: float) -> None:
         """Store each sample's hidden activations in `units`, and its logit times `scale` in `outputs`."""
@@ -142,6 +143,7 @@ class _Network:
             output_weights[j] = self.weights[self.output_at + j] * scale
         side_by_side = range(self.abreast)
         with loop(self.builder, count, self.abreast) as sample:
+            self.weights.pin()  # too many for the registers, so loading them early only copies them to the stack
             logits = [output_weights[self.hidden]] * self.abreast
             for block in _blocks(self.hidden, SUMS // self.abreast):
                 sums = {j: [self.weights[j * (self.size + 1) + self.size]] * self.abreast for j in block}
@@ -166,7 +168,11 @@ class _Network:
 
     def backward(self, x: Memory, y: Memory, count: Any) -> None:
         """For each unit, sum error times input over the samples that activate it; as many units at a time as fit."""
-        for block in _blocks(self.hidden, max(1, SUMS // (self.size + 1))):
+        most = max(1, SUMS // (self.size + 1))
+        blocks = _blocks(self.hidden, most)
+        if len(blocks[0]) * (self.size + 1) == SUMS:  # the first block also needs a register for the output's bias
+            blocks = [range(1), *(range(block.start + 1, block.stop + 1) for block in _blocks(self.hidden - 1, most))]
+        for block in blocks:
             with loop(self.builder, count) as sample:
                 error = self.outputs.row(sample)[0]
                 if block.start == 0:

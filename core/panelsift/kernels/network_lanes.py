@@ -1,6 +1,6 @@
 """Arithmetic on whole vector registers, for use inside a numba intrinsic.
 
-numba's loop vectoriser keeps no block of sums in registers, which costs the network half its speed. The objects here
+numba's loop vectoriser cannot be told to keep a block of sums in registers, as the network needs. The objects here
 stand for registers and memory while a kernel compiles: using one emits an LLVM instruction, and a Python loop unrolls.
 LLVM lowers the same instructions to AVX-512, AVX2, SSE or NEON.
 """
@@ -129,6 +129,11 @@ class Memory:
         number = cgutils.intp_t(number) if isinstance(number, int) else number
         offset = self.builder.mul(number, cgutils.intp_t(self.width))
         return Memory(self.builder, self.builder.gep(self.pointer, [offset], inbounds=True), self.width)
+
+    def pin(self) -> None:
+        """Make LLVM assume that this table is read and written here, so that it keeps no copies of its own."""
+        signature = ir.FunctionType(ir.VoidType(), [self.pointer.type])
+        self.builder.asm(signature, "", "r,~{memory}", [self.pointer], side_effect=True)
 
     def __getitem__(self, column: int) -> Vector:
         value = self.builder.load(self._address(column), align=4)
