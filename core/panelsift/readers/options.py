@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from panelsift.schema import Schema
+from panelsift.spectra.options import SpectraOptions
 
 Format = Literal[
     "auto",
@@ -39,11 +40,33 @@ class UploadOptions(Schema):
     )
     sample_sheet_id: str | None = Field(None, description="The sample sheet's id column")
     sheet: str | None = Field(None, description="The worksheet of a workbook, or the file in a zip archive")
+    sample_worksheet: str | None = Field(
+        None, description="The worksheet that is the sample sheet: in `samples`, or without that in the file itself"
+    )
+    drop_samples: list[str] = Field(default_factory=list, description="Samples to leave out, such as blanks and pools")
+    separator: Literal[",", ";", "\t", "|", " "] | None = Field(None, description="Recognised if left out")
     decimal: Literal["auto", ".", ","] = Field("auto", description="The decimal mark")
     encoding: str | None = Field(None, description="The text encoding, such as `cp1250`; recognised if left out")
     logged: bool | None = Field(None, description="Whether the values are logarithms; most exports say so themselves")
     missing_values: list[str] = Field(default_factory=list, description="More cell texts that mean missing: `<LOD`")
     keep_contaminants: bool = Field(False, description="Keeps proteins that the export marks as contaminants")
+    spectra: SpectraOptions = SpectraOptions()
     reference_dataset_id: str | None = Field(None, description="A dataset of spectra whose peaks these align onto")
     name: str | None = Field(None, max_length=200)
     external_id: str | None = Field(None, max_length=200)
+
+    @field_validator("subject_pattern")
+    @classmethod
+    def _names_the_subject(cls, pattern: str | None) -> str | None:
+        if pattern is not None and pattern.count("{subject}") != 1:
+            raise ValueError("must contain {subject} once, as in {subject}_*")
+        return pattern
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+        except LookupError as error:
+            raise ValueError("must be a text encoding such as utf-8, cp1250 or shift_jis") from error
+        return encoding

@@ -1,0 +1,140 @@
+"""The terms in which `vendors.py` describes an export, and what all exports share."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from panelsift.dataset import Column
+from panelsift.errors import InputError
+from panelsift.readers.annotations import feature_info
+from panelsift.readers.names import squashed
+from panelsift.readers.table import Table
+from panelsift.schema import Bools
+
+# Where a field lists several columns, the first that the file has is used.
+Choices = tuple[str, ...]
+CONTAMINANT = "contaminant"
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Drops the features or samples whose cell in `column` matches. No column means the id."""
+
+    reason: str
+    column: str | None
+    pattern: str
+    what: Literal["features", "samples"] = "features"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    format: str
+    title: str
+    # Columns, besides the ids and the quantity, that a file must have to be recognised.
+    signature: Choices = ()
+    feature_id: Choices
+    # Tells apart features that have the same id.
+    second_id: Choices = ()
+    accession: Choices = ()
+    gene: Choices = ()
+    drops: tuple[Drop, ...] = ()
+    zero_is_missing: bool = True
+    logged: bool | None = False
+
+    def feature_columns(self, table: Table) -> dict[str, int]:
+        """The columns that `kept` and `named_features` look at."""
+        wanted = [*self.second_id, *self.accession, *self.gene]
+        return present(table, wanted + [drop.column for drop in self.drops if drop.column and drop.what == "features"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class WideExport(Export):
+    """A row a protein."""
+
+    # Each kind of quantity, best first, with the pattern of its columns. The group `sample` is the sample id.
+    quantities: Mapping[str, str]
+    # The pattern of columns that are no sample's, although they fit a quantity.
+    not_samples: str = "(?!)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LongExport(Export):
+    """A row a measurement."""
+
+    sample_id: Choices
+    quantities: Choices
+    # A run that has several channels holds one sample in each.
+    channel: Choices = ()
+    # The pattern of the columns that become annotations, if they have one value a sample.
+    annotations: str = ".*"
+    # Annotations that must have one value a sample, and those whose several values are joined.
+    constant: Choices = ()
+    joined: Choices = ()
+    subject: Choices = ()
+    # A row counts only if these columns do not exceed these values, and `decoy` is not true.
+    at_most: Mapping[str, float] = field(default_factory=dict)
+    decoy: Choices = ()
+    # What several rows for one feature and sample are: a mistake, copies of one quantity, or its peptides.
+    rows: Literal["single", "copies", "peptides"] = "single"
+    # For peptides: the column that marks heavy standards, and those that pair a standard with its light twin.
+    isotope: Choices = ()
+    transition: Choices = ()
+
+
+def present(table: Table, wanted: Sequence[str]) -> dict[str, int]:
+    """Those of the wanted columns that the table has, however they are punctuated."""
+    found = table.squashed_names
+    return {name: found[squashed(name)] for name in wanted if squashed(name) in found}
+
+
+def first_present(table: Table, choices: Choices, chosen: str | None = None) -> int | None:
+    return table.find(chosen) if chosen is not None else next(iter(present(table, choices).values()), None)
+
+
+def kept(table: Table, export: Export, what: str, ids: Column, columns: Mapping[str, Column]) -> Bools:
+    """Which of these features or samples pass the export's rules. The rest go on record."""
+    keep = np.ones(len(ids), dtype=bool)
+    drops = [drop for drop in export.drops if drop.what == what]
+    if what == "samples" and table.options.drop_samples:
+        unwanted = "|".join(map(re.escape, table.options.drop_samples))
+        drops.append(Drop("`drop_samples`", None, f"(?-i:{unwanted})$"))
+    reasons: dict[str, list[str]] = {}
+    for drop in drops:
+        if drop.reason == CONTAMINANT and table.options.keep_contaminants:
+            continue
+        pattern = re.compile(drop.pattern, re.IGNORECASE)
+        for index, cell in enumerate(ids if drop.column is None else columns.get(drop.column, [])):
+            if cell and keep[index] and pattern.match(cell):
+                keep[index] = False
+                reasons.setdefault(drop.reason, []).append(ids[index] or "")
+    for reason, names in reasons.items():
+        table.notes.drop(what, reason, names)
+    if not keep.any():
+        found = f"all are dropped as {' or '.join(reasons)}" if reasons else "it has no rows of data"
+        raise InputError(f"{table.name} is {export.title} with no {what} to read: {found}.")
+    return keep
+
+
+def named_features(
+    export: Export, ids: Column, columns: Mapping[str, Column], keep: Bools
+) -> tuple[Column, dict[str, Column]]:
+    """The kept features' names, and their accessions and genes."""
+
+    def chosen(cells: Column) -> Column:
+        return [cell for cell, flag in zip(cells, keep, strict=True) if flag]
+
+    def first(choices: Choices) -> Column | None:
+        return next((chosen(columns[name]) for name in choices if name in columns), None)
+
+    names = chosen(ids)
+    if second := first(export.second_id):
+        counts = Counter(names)
+        names = [
+            name if name and counts[name] == 1 else "_".join(filter(None, (name, other)))
+            for name, other in zip(names, second, strict=True)
+        ]
+    return names, feature_info([name or "" for name in names], first(export.accession), first(export.gene))

@@ -1,0 +1,82 @@
+"""Rows of cells, before any of them is known to be the header. Text, workbooks and Parquet all give this."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+import polars as pl
+
+from panelsift.errors import InputError
+from panelsift.readers.sources import Source
+
+BATCH_CELLS = 8_000_000
+
+
+class Grid(Protocol):
+    # None where the file stores numbers as numbers, so that no separator or decimal mark is in doubt.
+    separator: str | None
+
+    def rows(self) -> Iterator[list[str]]:
+        """The first rows, for finding the header. An empty cell is an empty string."""
+
+    def count_rows(self, most: int) -> int:
+        """At least the number of rows. Counting stops soon after `most`."""
+
+    def batches(self, skip: int, width: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        """These columns, in this order, of the rows after the first `skip`. The header has `width` cells."""
+
+
+class FrameGrid:
+    """Cells that are in memory already, all as text."""
+
+    separator: str | None = None
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame
+
+    def rows(self) -> Iterator[list[str]]:
+        return ([cell or "" for cell in row] for row in self._frame.iter_rows(buffer_size=32))
+
+    def count_rows(self, most: int) -> int:
+        return self._frame.height
+
+    def batches(self, skip: int, width: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        return self._frame[skip:, list(columns)].iter_slices(max(1, BATCH_CELLS // len(columns)))
+
+
+class ParquetGrid:
+    """The column names are the only row that `rows` gives."""
+
+    separator: str | None = None
+
+    def __init__(self, source: Source) -> None:
+        self._name = source.name
+        with self._reading():
+            self._frame = pl.scan_parquet(source.whole(), glob=False, hive_partitioning=False)
+            self._types = self._frame.collect_schema()
+            self._height: int = self._frame.select(pl.len()).collect().item()
+
+    def rows(self) -> Iterator[list[str]]:
+        yield self._types.names()
+
+    def count_rows(self, most: int) -> int:
+        return self._height + 1
+
+    def batches(self, skip: int, width: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        names, types = self._types.names(), self._types.dtypes()
+        if nested := [names[column] for column in columns if types[column].is_nested()]:
+            raise InputError(f"Column {nested[0]!r} of {self._name} holds lists. Save the table without it.")
+        casts = {dtype: pl.String for dtype in set(types) if not dtype.is_numeric() and not dtype.is_nested()}
+        chosen = self._frame.select(pl.nth(columns))
+        size = max(1, 4 * BATCH_CELLS // len(columns))
+        for start in range(0, self._height, size):
+            with self._reading():
+                batch = chosen.slice(start, size).collect().cast(casts)  # type: ignore[arg-type]
+            yield batch
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise InputError(f"{self._name} is not a sound Parquet file. Export it again.") from error

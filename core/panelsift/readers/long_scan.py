@@ -1,0 +1,173 @@
+"""One pass over a long table, which keeps three numbers a row and a little about each sample and feature."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelsift.dataset import Column
+from panelsift.errors import InputError
+from panelsift.readers import limits
+from panelsift.readers.exports import LongExport, first_present, present
+from panelsift.readers.numbers import TEXT
+from panelsift.readers.table import Table, as_text, tidy
+from panelsift.schema import Bools, Floats
+
+Batch = Mapping[int, pl.Series]
+Codes = NDArray[np.int32]
+BLANK = -1
+# A column with more distinct values than this in the average sample describes measurements, not samples.
+MAX_LEVELS_A_SAMPLE = 20
+
+
+class Numbering:
+    """Numbers the distinct combinations of some columns, and keeps other cells of the row where each first appears."""
+
+    def __init__(self, keys: list[int], about: Mapping[str, int]) -> None:
+        self.keys, self.about = keys, about
+        self.codes: dict[tuple[str, ...], int] = {}
+        self.columns: dict[str, Column] = {name: [] for name in about}
+        self._known: dict[tuple[str | None, ...], int] = {}
+
+    def encode(self, batch: Batch, rows: Bools) -> Codes:
+        """BLANK where the first key is empty, and outside `rows`."""
+        keys = [batch[column] for column in self.keys]
+        joint = keys[0] if len(keys) == 1 else pl.DataFrame(keys).hash_rows()
+        where = None if rows.all() else np.flatnonzero(rows)
+        first, local = _factorize(joint if where is None else joint.gather(where))
+        first = first if where is None else where[first]
+        distinct = list(zip(*(as_text(key.gather(first)).to_list() for key in keys), strict=True))
+        new = []
+        for row, typed in zip(first.tolist(), distinct, strict=True):
+            if typed not in self._known:
+                key = tuple(map(tidy, typed))
+                if key[0] and key not in self.codes:
+                    self.codes[key] = len(self.codes)
+                    new.append(row)
+                self._known[typed] = self.codes.get(key, BLANK)
+        for name, column in self.about.items():
+            self.columns[name] += [tidy(cell) or None for cell in as_text(batch[column].gather(new))]
+        codes = np.full(len(rows), BLANK, dtype=np.int32)
+        lookup = np.array([self._known[typed] for typed in distinct], dtype=np.int32)
+        codes[slice(None) if where is None else where] = lookup[local]
+        return codes
+
+
+def _factorize(cells: pl.Series) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Where each distinct value first appears, and which of them each cell holds."""
+    runs = cells.rle_id().to_numpy()
+    starts = np.flatnonzero(np.diff(runs, prepend=-1))
+    # Reports are sorted by run or by protein, so one of the two has far fewer stretches than rows.
+    sorted_by = 2 * len(starts) < len(cells)
+    heads = cells.gather(starts) if sorted_by else cells
+    heads = heads.fill_null("") if heads.dtype == pl.String else heads
+    first = heads.arg_unique().to_numpy()
+    if heads.dtype == pl.String:
+        local = heads.cast(pl.Enum(heads.gather(first))).to_physical().to_numpy()
+    else:
+        local = heads.replace_strict(heads.gather(first), np.arange(len(first))).to_numpy()
+    return (starts[first], local[runs]) if sorted_by else (first, local)
+
+
+class LongScan:
+    def __init__(self, table: Table, export: LongExport, sample: int, feature: int, quantity: int) -> None:
+        self.table, self.quantity = table, quantity
+        sample_rules = [drop.column for drop in export.drops if drop.column and drop.what == "samples"]
+        self.samples = Numbering([sample, *present(table, export.channel).values()], present(table, sample_rules))
+        second = first_present(table, export.second_id)
+        keys = [feature] if second is None or second == feature else [feature, second]
+        self.features = Numbering(keys, export.feature_columns(table))
+        self._at_most = {column: export.at_most[name] for name, column in present(table, [*export.at_most]).items()}
+        self._decoy = first_present(table, export.decoy)
+        self._isotope = first_present(table, export.isotope)
+        self._transition = [*present(table, export.transition).values()] if self._isotope is not None else []
+        chosen = {*table.options.annotations, table.options.subject}
+        taken = {sample, quantity, *self.features.keys, *self.features.about.values()}
+        # For each column that may describe samples, the values that each sample has in it.
+        self.levels: dict[int, dict[int, set[str]]] = {
+            column: defaultdict(set)
+            for column, name in enumerate(table.names)
+            if name in chosen or (name and column not in taken and re.fullmatch(export.annotations, name, re.I))
+        }
+        self.skipped: Counter[str] = Counter()
+        self.n_rows = 0
+        self._parts: dict[str, list[NDArray[Any]]] = defaultdict(list)
+
+    def run(self) -> dict[str, NDArray[Any]]:
+        """For every row: `sample`, `feature` and `value`, and for labelled peptides `heavy` and `transition`."""
+        flags = [column for column in (self._decoy, self._isotope) if column is not None]
+        numbered = [column for side in (self.samples, self.features) for column in (*side.keys, *side.about.values())]
+        columns = sorted({self.quantity, *numbered, *flags, *self._at_most, *self._transition, *self.levels})
+        if self.table.grid.separator is None:
+            self._check_size(self.table.grid.count_rows(limits.MAX_LONG_ROWS))
+        for frame in self.table.batches(columns):
+            self._add(dict(zip(columns, frame.rechunk().get_columns(), strict=True)))
+            self.n_rows += frame.height
+            self._check_size(self.n_rows)
+        if not self.features.codes:
+            raise InputError(f"{self.table.name} has a header but no rows of data under it.")
+        return {name: np.concatenate(self._parts.pop(name)) for name in list(self._parts)}
+
+    def _check_size(self, n_rows: int) -> None:
+        limits.check_limit(self.table.name, n_rows, limits.MAX_LONG_ROWS, "rows")
+        limits.check_shape(self.table.name, len(self.samples.codes), len(self.features.codes))
+
+    def _add(self, batch: Batch) -> None:
+        values = self._numbers(batch, self.quantity)
+        features = self.features.encode(batch, np.ones(len(values), dtype=bool))
+        named = features != BLANK
+        self.skipped["no feature name"] += int((~named & ~np.isnan(values)).sum())
+        samples = self.samples.encode(batch, named)
+        if (nameless := named & (samples == BLANK)).any():
+            place = self.table.place(self.n_rows + int(nameless.argmax()), self.samples.keys[0])
+            raise InputError(f"The cell at {place} has no sample id. Fill it in, or delete the row.")
+        failures = {
+            f"{self.table.names[column]} above {most}": self._numbers(batch, column) > most
+            for column, most in self._at_most.items()
+        }
+        if self._decoy is not None:
+            failures["decoy"] = _matches(batch[self._decoy], r"1|true|\+")
+        for reason, failed in failures.items():
+            self.skipped[reason] += int((failed & (features != BLANK)).sum())
+            features[failed] = BLANK
+        self._note_levels(batch, samples)
+        parts = {"sample": samples, "feature": features, "value": values}
+        if self._isotope is not None:
+            parts["heavy"] = _matches(batch[self._isotope], "h|heavy")
+            parts["transition"] = pl.DataFrame([batch[column] for column in self._transition]).hash_rows().to_numpy()
+        for name, part in parts.items():
+            self._parts[name].append(part)
+
+    def _numbers(self, batch: Batch, column: int) -> Floats:
+        values, states = self.table.numbers.read(batch[column])
+        if (states >= TEXT).any():
+            row = int((states >= TEXT).argmax())
+            raise self.table.numbers.error(self.table.place(self.n_rows + row, column), batch[column][row])
+        return values
+
+    def _note_levels(self, batch: Batch, samples: Codes) -> None:
+        codes = pl.Series("sample", samples)
+        # Most rows repeat what an earlier row of their sample said, and one comparison finds those that do not.
+        example = np.zeros(len(self.samples.codes) + 1, dtype=np.int64)
+        example[samples] = np.arange(len(samples))
+        examples = pl.Series(example[samples], dtype=pl.UInt32)
+        is_example = pl.Series(example[samples] == np.arange(len(samples)))
+        for column, levels in list(self.levels.items()):
+            cells = batch[column].alias("cell")
+            telling = cells.ne_missing(cells.gather(examples)) | is_example
+            pairs = pl.DataFrame([codes, cells]).filter(telling & (codes != BLANK)).unique()
+            if pairs.height > MAX_LEVELS_A_SAMPLE * len(self.samples.codes):
+                del self.levels[column]
+                continue
+            for sample, cell in zip(pairs["sample"], as_text(pairs["cell"]), strict=True):
+                levels[sample].add(tidy(cell))
+
+
+def _matches(cells: pl.Series, pattern: str) -> Bools:
+    distinct = cells.unique()
+    hits = distinct.filter(as_text(distinct).str.contains(rf"(?i)^\s*(?:{pattern})\s*$"))
+    return cells.is_in(hits.to_list()).fill_null(False).to_numpy()

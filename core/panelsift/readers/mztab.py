@@ -1,0 +1,70 @@
+"""mzTab 1.0: the protein section, with its assays named after their runs."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from panelsift.dataset import Column, Dataset
+from panelsift.errors import InputError
+from panelsift.readers import limits, vendors
+from panelsift.readers.exports import first_present
+from panelsift.readers.grid import FrameGrid, Grid
+from panelsift.readers.names import run_name
+from panelsift.readers.notes import Notes
+from panelsift.readers.options import UploadOptions
+from panelsift.readers.protein_rows import quantity_columns, read_protein_rows
+from panelsift.readers.table import Table, tidy
+
+LATER_SECTIONS = {"PEH", "PSH", "SMH"}
+
+
+def read_mztab(grid: Grid, name: str, options: UploadOptions, notes: Notes) -> Dataset:
+    metadata: dict[str, str] = {}
+    header: tuple[int, list[str]] = (0, [""])
+    # Other lines stay as empty rows, so that messages give the file's own line numbers.
+    rows: list[list[str]] = []
+    for number, row in enumerate(grid.rows(), 1):
+        kind = row[0].strip() if row else ""
+        if kind in LATER_SECTIONS:
+            break
+        if kind == "MTD" and len(row) > 2:
+            metadata[tidy(row[1])] = tidy(row[2])
+        if kind == "PRH":
+            header = (number, row)
+        rows.append(row if kind == "PRT" else [])
+        limits.check_limit(name, number * max(len(header[1]), 25), limits.MAX_TEXT_CELLS, "cells of proteins")
+    columns = range(len(header[1]))
+    cells = {str(column): [row[column] if column < len(row) else None for row in rows] for column in columns}
+    table = Table(FrameGrid(pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))), name, options, notes, header)
+    if not quantity_columns(table, vendors.MZTAB) or first_present(table, vendors.MZTAB.feature_id) is None:
+        raise InputError(
+            f"{name} is an mzTab file with no protein abundances, only identifications. "
+            f"{vendors.EXPORT_INSTEAD['mztab']}"
+        )
+    dataset = read_protein_rows(table, vendors.MZTAB)
+    if notes.columns["quantity"] == "study_variable":
+        notes.warn(
+            "summary_values",
+            f"{name} has one abundance for each study variable, not for each assay, so the samples are averages of "
+            "groups. For a comparison, export the file in Complete mode.",
+        )
+    return replace(
+        dataset,
+        samples=_sample_ids(dataset.samples, metadata),
+        annotations={"study_variable": _study_variables(dataset.samples, metadata)},
+    )
+
+
+def _sample_ids(assays: list[str], metadata: dict[str, str]) -> list[str]:
+    """The runs' names, if each assay has a run of its own."""
+    runs = [run_name(metadata.get(f"{metadata.get(f'{assay}-ms_run_ref')}-location", "")) for assay in assays]
+    return runs if all(runs) and len(set(runs)) == len(runs) else assays
+
+
+def _study_variables(assays: list[str], metadata: dict[str, str]) -> Column:
+    variable_of = {}
+    for key, value in metadata.items():
+        if key.startswith("study_variable") and key.endswith("-assay_refs"):
+            variable_of |= dict.fromkeys(re.findall(r"assay\[\d+\]", value), key.removesuffix("-assay_refs"))
+    return [metadata.get(f"{variable_of.get(assay, assay)}-description", variable_of.get(assay)) for assay in assays]

@@ -1,0 +1,97 @@
+"""What a column's name says about it, and the names of runs."""
+
+import re
+from collections.abc import Sequence
+
+_SUBJECTS = "subject|patient|donor|individual|participant|person|volunteer|animal|mouse|rat|bioreplicate"
+_ID = "(?:id|ids|identifier|name|names|code|no|nr|number)"
+
+# These match `squashed` names. Earlier patterns make better ids.
+SAMPLE_ID = re.compile(f"(?:samples?|specimen|spectrum){_ID}?|id")
+RUN_ID = re.compile(f"(?:run|(?:raw|data)?file|assay(?=name)|source(?=name)|barcode){_ID}?|names?|commentdatafile")
+SUBJECT_ID = re.compile(f"(?:{_SUBJECTS}|case(?=id)){_ID}?")
+ACCESSION = re.compile(
+    "(?:pg|majority|master)?(?:proteins?(?:groups?|ids?|accessions?)?|accessions?|uniprot(?:ids?|accessions?)?)"
+)
+GENE = re.compile("(?:pg|entrez|hgnc)?(?:genes?(?:names?|symbols?)?|symbols?)")
+FEATURE_ID = re.compile(
+    f"(?:feature|analyte|(?:bio)?marker|metabolite|compound|lipid|peptide|peak|probe|variable|target|protein|gene)s?{_ID}?"
+    "|assay|mz|mass|seqid|olinkid"
+)
+VALUE = re.compile(
+    "(?:log2?|log10|normali[sz]ed|lfq|protein|peak)?"
+    "(?:values?|intensity|abundance|quantity|expression|concentration|conc|area|npx|rfu|level|signal|measurement)"
+)
+# Numbers beside the samples' columns, in a table with a row a feature.
+ABOUT_FEATURES = re.compile(
+    "(?:n|no|num|number|nr)?(?:of)?(?:unique|razor|razorunique|total)?(?:peptides?|psms?|proteins|sequences|aas)"
+    "|.*(?:coverage|score|length|[pq]val(?:ue)?|foldchange|molweight)|(?:adj)?[pq](?:adj)?|fdr|(?:log2?)?fc|mw|pi|calcpi"
+    "|mean|average|median|sd|stdev|cv|sum|total|mz|mass|rt|retentiontime|charge|index|id|entrez(?:gene)?(?:id)?|taxid"
+    "|chr|chromosome|lod|description|row|no"
+)
+SUMMARY_ROW = re.compile("(?:grand)?totals?|sum|mean|average|median|sd|stdev")
+
+_NUMBERED = "class|label|group|grouping|batch|cohort|condition|factor|visit|plate|outcome|diagnosis|timepoint"
+_TOPICS = (
+    f"{_SUBJECTS}|(?:{_NUMBERED})[0-9]?|sample|specimen|id|idx|index|row|age|sex|gender|male|female|bmi|bodymassindex|"
+    "weight|height|race|ethnicity|smoker|smoking|replicate|rep|techrep|biorep|run|injection|order|fraction|site|center|"
+    "centre|hospital|study|set[0-9]|split|fold|well|position|slide|chip|lot|instrument|operator|date|time|day|week|"
+    "month|year|hour|status|stage|grade|dx|disease|case|control|cancer|tumou?r|healthy|response|responder|target|"
+    "treatment|treated|dose|arm|genotype|phenotype|type|subtype|category|event|death|dead|survival|followup|relapse|"
+    "recurrence|severity|gleason|mmse|barcode|dilution|volume|notes?|comments?|no|nr|number|name|code|score|train|test"
+)
+_FILLERS = (
+    "is|has|of|in|at|yrs?|kg|cm|body|clinical|primary|technical|biological|collection|acquisition|processing|storage|"
+    "overall|ms|lc|size|state|point|plex|tmt"
+)
+_DESCRIBES = re.compile(f"(?:{_FILLERS}){{0,2}}(?:{_TOPICS})(?:(?:{_TOPICS}|{_FILLERS})s?){{0,3}}|years|days|months")
+_DESCRIBES_BY_SHAPE = re.compile(
+    r"^_|^y$|[a-z]I[Dd]$|(?i:^(?:is|has)_|^(?:age|date|time|days|months|years)[ _.](?:at|of|to|in|since|from)[ _.]"
+    r"|[ _.](?:id|age|date|status|score|order|label|batch|stage|grade|days|months|years)$)"
+)
+
+_EXTENSIONS = re.compile(
+    r"(?:\.(?:raw|d|wiff2?|dia|htrms|mzml|mzxml|mgf|lcd|baf|tdf|csv|tsv|txt|xml|gz|zip))+[\\/]?$", re.IGNORECASE
+)
+UNIPROT = re.compile(r"(?:[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2})(?:-[0-9]+)?")
+
+
+def squashed(name: str) -> str:
+    """Letters and digits alone, without units, so that `Protein IDs` and R's `Protein.IDs` are one name."""
+    return re.sub(r"[\W_]+", "", re.sub(r" (?:\([^()]*\)|\[[^\[\]]*\])$", "", name[:200]).lower())
+
+
+def is_named(pattern: re.Pattern[str], name: str) -> bool:
+    return pattern.fullmatch(squashed(name)) is not None
+
+
+def describes_samples(name: str) -> bool:
+    """Only whole names count: `AGER`, `BMI1` and `Sex hormone-binding globulin` are proteins."""
+    return is_named(_DESCRIBES, name) or _DESCRIBES_BY_SHAPE.search(name) is not None
+
+
+def names_features(name: str) -> bool:
+    return any(is_named(pattern, name) for pattern in (ACCESSION, GENE, FEATURE_ID))
+
+
+def run_name(name: str) -> str:
+    """A file's name without folder and extensions. An id such as `2021/14` or `1.5` is no file, and stays whole."""
+    stem = _EXTENSIONS.sub("", name)
+    is_path = stem != name or "\\" in name or name.startswith("/")
+    return (re.split(r"[\\/]", stem)[-1] if is_path else name) or name
+
+
+def run_names(names: Sequence[str]) -> list[str]:
+    """Short names, unless that would give two runs the same one."""
+    short = [run_name(name) for name in names]
+    return short if len(set(short)) == len(set(names)) else list(names)
+
+
+def accessions(text: str | None) -> str | None:
+    """The UniProt accessions in `sp|P02768|ALBU_HUMAN;P02768-2`, joined by semicolons."""
+    found = [part for part in re.split(r"[;,|\s_]+", text or "") if UNIPROT.fullmatch(part)]
+    return ";".join(dict.fromkeys(found)) or None
+
+
+def genes(text: str | None) -> str | None:
+    return ";".join(dict.fromkeys(part for part in re.split(r"[;,|\s]+", text or "") if part)) or None

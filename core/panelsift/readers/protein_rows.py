@@ -1,0 +1,90 @@
+"""Exports with a row a protein and a column a sample."""
+
+import re
+
+import numpy as np
+
+from panelsift.dataset import Dataset
+from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.readers import limits
+from panelsift.readers.annotations import annotations, distinct_names
+from panelsift.readers.cells import read_cells
+from panelsift.readers.exports import WideExport, first_present, kept, named_features
+from panelsift.readers.names import run_names
+from panelsift.readers.numbers import MISSING
+from panelsift.readers.table import Table
+
+
+def quantity_columns(table: Table, export: WideExport) -> dict[str, dict[int, re.Match[str]]]:
+    """Each kind of quantity that the table has, best first, with its columns."""
+    candidates = [
+        (column, name)
+        for column, name in enumerate(table.names)
+        if len(name) < 1000 and not re.fullmatch(export.not_samples, name, re.IGNORECASE)
+    ]
+    found = {}
+    for kind, pattern in export.quantities.items():
+        fullmatch = re.compile(pattern, re.IGNORECASE).fullmatch
+        found[kind] = {column: match for column, name in candidates if (match := fullmatch(name))}
+    return {kind: columns for kind, columns in found.items() if columns}
+
+
+def read_protein_rows(table: Table, export: WideExport) -> Dataset:
+    quantities = quantity_columns(table, export)
+    kind = table.options.quantity or next(iter(quantities))
+    if kind not in quantities:
+        raise unknown_name(f"quantity in {table.name} called", kind, quantities)
+    id_column = first_present(table, export.feature_id, table.options.feature_id)
+    assert id_column is not None
+    matches = _without_totals(quantities[kind])
+    about = export.feature_columns(table)
+    cells = read_cells(table, list(matches), {id_column, *about.values()})
+    ids = table.texts([id_column])[0]
+    columns = dict(zip(about, table.texts(list(about.values())), strict=True))
+
+    keep = kept(table, export, "features", ids, columns)
+    # Excel breaks MaxQuant's long lists of spectrum numbers over several rows, which then have nothing else.
+    nameless = np.array([not (name or "").strip("0123456789;") for name in ids])
+    debris = keep & nameless & (cells.states == MISSING).all(axis=1)
+    table.notes.drop("rows", "no protein id and no values", count=sum(bool(ids[row]) for row in np.flatnonzero(debris)))
+    keep &= ~debris
+    samples = run_names([match["sample"] for match in matches.values()])
+    rows, positions = np.flatnonzero(keep), np.flatnonzero(kept(table, export, "samples", [*samples], {}))
+    limits.check_shape(table.name, len(positions), len(rows))
+    values = cells.numbers(rows, positions).T.copy()
+    # Software such as Perseus writes logarithms back under the same headers.
+    logged = export.logged
+    if logged is False and "count" not in kind.lower() and 0 < np.fmax.reduce(values, axis=None, initial=0) < 50:
+        logged = None
+    if export.zero_is_missing and "count" not in kind.lower():
+        values[values == 0] = np.nan
+    if np.isnan(values).all() and len(quantities) > 1:
+        others = [other for other in quantities if other != kind]
+        raise InputError(f"Every {kind} in {table.name} is zero or empty. Set `quantity` to one of {quoted(others)}.")
+
+    names, info = named_features(export, ids, columns, keep)
+    header = list(matches.items())
+    descriptions = [header[position][1].groupdict().get("description") or None for position in positions]
+    table.notes.columns |= {
+        "layout": "samples_in_columns",
+        "feature_id": table.label(id_column),
+        "quantity": kind,
+        "other_quantities": [other for other in quantities if other != kind],
+    }
+    numbers = [header[position][0] + 1 for position in positions]
+    return Dataset(
+        values=values,
+        samples=distinct_names(table, "sample id", [samples[position] for position in positions], "column", numbers),
+        features=distinct_names(table, "protein id", names, "row", [table.row_number(row) for row in rows]),
+        annotations=annotations(table, [("description", descriptions)] if any(descriptions) else []),
+        feature_info=info,
+        format=export.format,
+        logged=logged,
+    )
+
+
+def _without_totals(matches: dict[int, re.Match[str]]) -> dict[int, re.Match[str]]:
+    """With labels, MaxQuant adds each channel's sum over the experiments: `1` or `H` beside `1 A` or `H A`."""
+    channels = {match["sample"].split(" ")[0] for match in matches.values() if " " in match["sample"]}
+    totals = {channel for channel in channels if re.fullmatch(r"\d+|[LMH]", channel)}
+    return {column: match for column, match in matches.items() if match["sample"] not in totals}

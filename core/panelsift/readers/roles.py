@@ -1,0 +1,110 @@
+"""Which of a plain table's variables are features, and which describe the samples."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from panelsift.dataset import Column
+from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.readers import limits
+from panelsift.readers.names import describes_samples
+from panelsift.readers.numbers import GARBLED, NUMBER, TEXT, States
+from panelsift.readers.table import Table
+from panelsift.schema import Bools, Floats
+
+MAX_CODE = 10
+MIN_INDEX_ROWS = 8
+# The reasons for which a variable is an annotation, as the user sees them.
+CHOSEN, NAMED, WORDS, UNNAMED, CODES, INDEX = "option", "name", "text", "no name", "codes", "row index"
+
+
+def annotation_reasons(
+    table: Table, names: Sequence[str], values: Floats, states: States, texts: Callable[[list[int]], list[Column]]
+) -> dict[int, str]:
+    """Why each variable that is no feature is none. `values` and `states` have a row a sample."""
+    options = table.options
+    chosen = {*options.annotations, *filter(None, [options.subject])}
+    if unknown := sorted(
+        {*options.annotations, *options.features} - {*names, *map(table.label, range(len(table.names)))}
+    ):
+        raise unknown_name("column", unknown[0], filter(None, names))
+    forced = set(options.features)
+    reasons = {}
+    for index, name in enumerate(names):
+        if name not in forced and (reason := CHOSEN if name in chosen else _reason_in_name(name)):
+            reasons[index] = reason
+    undecided = np.array([index not in reasons and name not in forced for index, name in enumerate(names)], dtype=bool)
+    wordy = holds_words(values, states, undecided, texts)
+    reasons |= dict.fromkeys(np.flatnonzero(wordy).tolist(), WORDS)
+    coded = _coded(values, undecided & ~wordy & (states < TEXT).all(axis=0))
+    if coded:
+        table.notes.warn(
+            "columns_set_aside",
+            f"{quoted(names[index] for index in coded)} hold a few whole numbers or a row count, so they were read as "
+            "annotations. List any that is a measurement in `features`.",
+        )
+    return dict(sorted((reasons | coded).items()))
+
+
+def _reason_in_name(name: str) -> str | None:
+    return UNNAMED if not name else NAMED if describes_samples(name) else None
+
+
+def holds_words(values: Floats, states: States, among: Bools, texts: Callable[[list[int]], list[Column]]) -> Bools:
+    """Which columns are text. A column of measurements with a few bad cells is not, however sparse it is."""
+    n_text = (states == TEXT).sum(axis=0)
+    wordy = among & (n_text > 0)
+    mixed = []
+    for index in np.flatnonzero(wordy).tolist():
+        numbers = values[states[:, index] == NUMBER, index]
+        n_numbers = len(numbers) + (states[:, index] == GARBLED).sum()
+        if n_numbers:
+            wordy[index] = False
+            if n_text[index] > n_numbers and (numbers == np.round(numbers)).all():
+                mixed.append(index)
+    # Stages such as 1, 2a and 2b are text. Counts among which one word stands for "not detected" are not.
+    for index, cells in zip(mixed, texts(mixed), strict=True):
+        wordy[index] = len({cells[row] for row in np.flatnonzero(states[:, index] == TEXT)}) > 1
+    return wordy
+
+
+def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
+    """Labels, batches and row counts typed as numbers, under names that do not give them away."""
+    whole = numeric.copy()
+    for rows in (values[:16], values):
+        candidates = rows[:, whole]
+        whole[whole] = ~((candidates != np.round(candidates)) & ~np.isnan(candidates)).any(axis=0)
+    lowest, highest = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    varied = numeric & (highest > lowest)
+    small = whole & varied & (lowest >= -1) & (highest <= MAX_CODE)
+    # Among counts, small whole numbers are no surprise: only a rare two-valued column stands out.
+    among_counts = 2 * small.sum() >= varied.sum() or small.sum() > max(20, 0.02 * varied.sum())
+    among_counts |= 2 * (whole & varied).sum() > varied.sum() > 50
+    found = {}
+    for index in np.flatnonzero(small).tolist():
+        levels, counts = np.unique(values[~np.isnan(values[:, index]), index], return_counts=True)
+        second = np.sort(counts)[-2]
+        if among_counts:
+            is_code = levels.tolist() in ([0, 1], [-1, 1], [1, 2]) and second >= max(2, 0.1 * counts.sum())
+        else:
+            is_code = second >= 2 and 2 * len(levels) <= counts.sum()
+        if is_code:
+            found[index] = CODES
+    if among_counts and len(found) > max(3, 0.002 * varied.sum()):
+        found = {}
+    if len(values) >= MIN_INDEX_ROWS:
+        for index in np.flatnonzero(whole & np.isin(lowest, (0, 1)) & (highest - lowest == len(values) - 1)).tolist():
+            if (np.diff(np.sort(values[:, index])) == 1).all():
+                found[index] = INDEX
+    return found if len(found) < numeric.sum() else {}
+
+
+def check_shape(table: Table, n_samples: int, n_features: int) -> None:
+    limits.check_shape(table.name, n_samples, n_features)
+    if not n_samples or not n_features:
+        others = table.notes.file.get("other_worksheets")
+        mend = f"If they are in another worksheet ({quoted(others)}), set `sheet`. " if others else ""
+        raise InputError(
+            f"{table.name} has no measurements: {quoted(filter(None, table.names))} hold text or describe the samples. "
+            f"{mend}A sample sheet goes in `samples`, beside the table of measurements."
+        )

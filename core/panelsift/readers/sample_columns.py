@@ -1,0 +1,82 @@
+"""Plain tables with a column a sample."""
+
+import numpy as np
+
+from panelsift.dataset import Dataset
+from panelsift.readers import names, roles
+from panelsift.readers.annotations import annotations, distinct_names, feature_info
+from panelsift.readers.cells import Cells
+from panelsift.readers.names import is_named
+from panelsift.readers.numbers import GARBLED, NUMBER
+from panelsift.readers.table import Table
+from panelsift.schema import Bools, Ints
+
+
+def read_sample_columns(cells: Cells, rows: Ints, used: Ints) -> Dataset:
+    table, options = cells.table, cells.table.options
+    # Rows of labels have no numbers, or a name that gives them away, and say nothing about the columns.
+    titles = table.column(used[0], rows)
+    has_numbers = np.isin(cells.states[rows][:, used[1:]], (NUMBER, GARBLED)).any(axis=1)
+    plain = rows[has_numbers & ~np.array([names.describes_samples(title or "") for title in titles])]
+    among = np.isin(np.arange(len(table.names)), used)
+    wordy = roles.holds_words(
+        cells.values[plain],
+        cells.states[plain],
+        among,
+        lambda columns: [table.column(column, plain) for column in columns],
+    )
+    about = [
+        column
+        for column in used.tolist()
+        if wordy[column] or not table.names[column] or column == used[0]
+        or names.names_features(table.names[column]) or is_named(names.ABOUT_FEATURES, table.names[column])
+    ]  # fmt: skip
+    table.texts(about)
+    id_column = table.find(options.feature_id) if options.feature_id else _feature_column(table, about, wordy, plain)
+    unwanted = [column for column in used if table.names[column] in options.drop_samples]
+    table.notes.drop("samples", "`drop_samples`", [table.names[column] for column in unwanted])
+    measured = np.setdiff1d(used, [*about, id_column, *unwanted])
+    roles.check_shape(table, len(measured), len(rows))
+
+    titles = [own or first for own, first in zip(table.column(id_column, rows), titles, strict=True)]
+    reasons = roles.annotation_reasons(
+        table,
+        [title or "?" for title in titles],
+        cells.values[np.ix_(rows, measured)].T,
+        cells.states[np.ix_(rows, measured)].T,
+        lambda found: table.row_texts(rows[found].tolist(), measured.tolist()),
+    )
+    described = table.row_texts(rows[list(reasons)].tolist(), measured.tolist())
+    feature_rows = np.delete(rows, list(reasons))
+    roles.check_shape(table, len(measured), len(feature_rows))
+    values = cells.numbers(feature_rows, measured, " If the column is no sample, list it in `drop_samples`.")
+    mend = " Or set `feature_id` to a column whose names are all different."
+    row_numbers = [table.row_number(row) for row in feature_rows]
+    features = distinct_names(table, "feature name", table.column(id_column, feature_rows), "row", row_numbers, mend)
+    header = names.run_names([table.names[column] for column in measured])
+    info = [
+        next((table.column(column, feature_rows) for column in about if is_named(pattern, table.names[column])), None)
+        for pattern in (names.ACCESSION, names.GENE)
+    ]
+    table.notes.columns |= {
+        "feature_id": table.label(id_column),
+        "annotations": {titles[index] or "?": reason for index, reason in reasons.items()},
+        "not_samples": [table.label(column) for column in about if column != id_column],
+    }
+    return Dataset(
+        values=np.ascontiguousarray(values.T),
+        samples=distinct_names(table, "sample id", [*header], "column", (measured + 1).tolist()),
+        features=features,
+        annotations=annotations(table, zip((titles[index] or "?" for index in reasons), described, strict=True)),
+        feature_info=feature_info(
+            features, info[0] if info[0] and any(map(names.accessions, info[0])) else None, info[1]
+        ),
+    )
+
+
+def _feature_column(table: Table, about: list[int], wordy: Bools, rows: Ints) -> int:
+    """The first column that names every feature once. Failing that, the first that should have."""
+    likely = [column for column in about if wordy[column] or names.names_features(table.names[column])]
+    likely = [column for column in likely if names.squashed(table.names[column]) != "description"] or about
+    complete = (column for column in likely if len(set(filter(None, table.column(column, rows)))) == len(rows))
+    return next(complete, likely[0])

@@ -1,0 +1,104 @@
+"""Plain tables with a row a sample."""
+
+import re
+
+import numpy as np
+
+from panelsift.dataset import Column, Dataset
+from panelsift.errors import InputError, quoted
+from panelsift.readers import names, roles
+from panelsift.readers.annotations import annotations, distinct_names, feature_info
+from panelsift.readers.cells import Cells
+from panelsift.readers.names import is_named
+from panelsift.readers.table import Table
+from panelsift.schema import Ints
+
+
+def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
+    table = cells.table
+
+    def texts(columns: list[int]) -> list[Column]:
+        return [[column[row] for row in rows] for column in table.texts(columns)]
+
+    whole = slice(None) if len(rows) == len(cells.values) else rows
+    reasons = roles.annotation_reasons(table, table.names, cells.values[whole], cells.states[whole], texts)
+    blank = set(range(len(table.names))) - set(used.tolist())
+    reasons = {column: reason for column, reason in reasons.items() if column not in blank}
+    typed = [column for column, reason in reasons.items() if reason not in (roles.CODES, roles.INDEX)]
+    described = dict(zip(typed, texts(typed), strict=True))
+    for column in reasons.keys() - described.keys():
+        described[column] = [None if np.isnan(value) else f"{value:.0f}" for value in cells.values[rows, column]]
+    for column in typed:
+        if reasons[column] != roles.CHOSEN and table.names[column] in described[column][:50] and len(rows) > 2:
+            _check_header(cells, column, rows[described[column].index(table.names[column])])
+
+    id_column = _id_column(table, described, reasons)
+    row_numbers = [table.row_number(row) for row in rows]
+    if id_column is None:
+        samples = [str(number + 1) for number in range(len(rows))]
+    else:
+        mend = " If these are replicates, set `sample_id` to a column that tells them apart."
+        samples = distinct_names(table, "sample id", table.column(id_column, rows), "row", row_numbers, mend)
+        if not is_named(names.SUBJECT_ID, table.names[id_column]) and reasons.get(id_column) != roles.CHOSEN:
+            described.pop(id_column, None)
+    counted = id_column is None or (
+        not table.names[id_column] and not table.options.sample_id and all(map(str.isdigit, samples))
+    )
+    measured = np.array([column for column in used if column not in reasons and column != id_column], dtype=np.int64)
+    roles.check_shape(table, len(rows), len(measured))
+    values = cells.numbers(rows, measured, " If the column describes samples, list it in `annotations`.")
+    features = distinct_names(
+        table, "feature name", [table.names[column] for column in measured], "column", (measured + 1).tolist()
+    )
+    if unnamed := [table.label(column) for column in described if not table.names[column] and column != used[0]]:
+        table.notes.warn("unnamed_columns", f"{quoted(unnamed)} have no header, so they were read as annotations.")
+    table.notes.columns |= {
+        "sample_id": None if id_column is None else table.label(id_column),
+        "annotations": {table.label(column): reasons[column] for column in sorted(described)},
+    }
+    return Dataset(
+        values=values,
+        samples=samples,
+        features=features,
+        annotations=annotations(table, ((table.label(column), described[column]) for column in sorted(described))),
+        feature_info=feature_info(features),
+        has_ids=not counted,
+    )
+
+
+def _check_header(cells: Cells, column: int, row: int) -> None:
+    """A column that holds its own name has no header, or has it twice."""
+    table = cells.table
+    again = table.row_texts([row], range(len(table.names)))[0]
+    if [cell or "" for cell in again] == table.names:
+        raise InputError(f"Row {table.row_number(row)} of {table.name} repeats the header. Delete it.")
+    if 2 * sum(map(bool, map(re.compile(r"[-+.,\deE]+").fullmatch, table.names))) >= len(table.names):
+        raise InputError(f"The first row of {table.name} looks like data. Add a header row that names every column.")
+
+
+def _id_column(table: Table, described: dict[int, Column], reasons: dict[int, str]) -> int | None:
+    if table.options.sample_id is not None:
+        return table.find(table.options.sample_id)
+    free = [column for column in sorted(described) if reasons[column] != roles.CHOSEN and any(described[column])]
+    unique = [
+        column for column in free if all(described[column]) and len(set(described[column])) == len(described[column])
+    ]
+
+    def named(pattern: re.Pattern[str], among: list[int]) -> list[int]:
+        return [column for column in among if is_named(pattern, table.names[column])]
+
+    def is_counter(column: int) -> bool:
+        return all((cell or "").isdigit() for cell in described[column])
+
+    row_names = [column for column in free[:1] if not any(table.names[: column + 1])]
+    # A column that is called the sample id is the id even if it repeats: that is an error to report.
+    candidates = [
+        *sorted(named(names.SAMPLE_ID, free), key=lambda column: (column not in unique, -len(table.names[column]))),
+        *(column for column in row_names if not is_counter(column)),
+        *named(names.RUN_ID, unique),
+        *named(names.SUBJECT_ID, unique),
+        *(column for column in unique if names.squashed(table.names[column]).endswith("id")),
+        *(column for column in unique if reasons[column] == roles.WORDS and not any(table.names[:column])),
+        *(column for column in row_names if column in unique),
+    ]
+    return candidates[0] if candidates else None

@@ -1,0 +1,123 @@
+"""The bytes of an uploaded file, whether it is plain, gzipped or zipped."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, Self
+
+from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.readers import limits
+
+GZIP = b"\x1f\x8b"
+ZIP = b"PK\x03\x04"
+PARQUET = b"PAR1"
+OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+WORKBOOK_PART = "xl/workbook.xml"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, or one `member` of a zip archive. `name` is what the user calls it."""
+
+    path: Path
+    name: str
+    member: str | None = None
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        size = self.path.stat().st_size
+        limits.check_limit(self.name, size, limits.MAX_FILE_BYTES, "bytes", "Compress it, or export fewer columns.")
+        with ExitStack() as stack:
+            stream: Any = stack.enter_context(self.path.open("rb"))
+            if self.member is not None:
+                with unpacking(self.name):
+                    archive = stack.enter_context(zipfile.ZipFile(stream))
+                    check_entries(self.name, [archive.getinfo(self.member)], size)
+                    stream = io.BufferedReader(_Unpacked(archive.open(self.member), self.name, size))
+            if stream.peek(2)[:2] == GZIP:
+                stream = io.BufferedReader(_Unpacked(gzip.GzipFile(fileobj=stream), self.name, size))
+            yield stream
+
+    def read(self, size: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def whole(self) -> Path | bytes:
+        """For readers that must seek: the path if the file is not packed, else its content."""
+        with self.open() as stream:
+            if stream.seekable():
+                return self.path
+            content = io.BytesIO()
+            while block := stream.read(2**24):
+                content.write(block)
+                limits.check_limit(self.name, content.tell(), limits.MAX_TEXT_BYTES, "bytes", "Upload it unpacked.")
+            return content.getvalue()
+
+    def entered(self, wanted: str | None) -> Self:
+        """The table inside a zip archive. Any other file, a workbook included, is itself the table."""
+        with self.path.open("rb") as stream:
+            members = zip_members(self.path, self.name) if stream.read(4) == ZIP else [WORKBOOK_PART]
+        if WORKBOOK_PART in members:
+            return self
+        if "xl/workbook.bin" in members or "content.xml" in members:
+            raise InputError(f"{self.name} is an xlsb or OpenDocument workbook. Save it as xlsx or CSV.")
+        if len(members) == 1 or wanted in members:
+            return replace(self, member=wanted if wanted in members else members[0])
+        if wanted is not None:
+            raise unknown_name(f"file in {self.name} called", wanted, members)
+        raise InputError(
+            f"{self.name} holds {len(members)} files: {quoted(members)}. Zip the table alone, or name it in `sheet`."
+        )
+
+
+def zip_members(path: Path, name: str) -> list[str]:
+    """The files in a zip archive, without those that macOS and Windows add."""
+    with unpacking(name), zipfile.ZipFile(path) as archive:
+        entries = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+    return [
+        entry
+        for entry in entries
+        if not entry.startswith("__MACOSX") and not PurePosixPath(entry).name.startswith((".", "Thumbs.db"))
+    ]
+
+
+def check_entries(name: str, entries: list[zipfile.ZipInfo], packed_size: int) -> None:
+    # zipfile bounds the memory of only these two methods.
+    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
+        raise InputError(f"{name} is packed with an unusual method. Zip it with the default one, deflate.")
+    limits.check_unpacked(name, sum(entry.file_size for entry in entries), packed_size)
+
+
+@contextmanager
+def unpacking(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a wild offset.
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"{name} cannot be unpacked: it is damaged, cut short or has a password. Save it again and upload that."
+        ) from error
+
+
+class _Unpacked(io.RawIOBase):
+    """Counts what a decompressor gives, since the sizes that an archive states may be false."""
+
+    def __init__(self, stream: Any, name: str, packed_size: int) -> None:
+        self._stream, self._name, self._packed_size, self._size = stream, name, packed_size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with unpacking(self._name):
+            count: int = self._stream.readinto(buffer)
+        self._size += count
+        limits.check_unpacked(self._name, self._size, self._packed_size)
+        return count

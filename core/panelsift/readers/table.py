@@ -1,0 +1,155 @@
+"""A grid with its header found."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import polars as pl
+
+from panelsift.dataset import Column
+from panelsift.errors import InputError, unknown_name
+from panelsift.readers.grid import Grid, ParquetGrid
+from panelsift.readers.names import squashed
+from panelsift.readers.notes import Notes
+from panelsift.readers.numbers import NumberReader, looks_like_number
+from panelsift.readers.options import UploadOptions
+from panelsift.readers.sources import OLD_WORKBOOK, PARQUET, ZIP, Source
+from panelsift.readers.text import TextGrid
+from panelsift.readers.workbook import read_workbook
+from panelsift.schema import Ints
+
+# How far down the header may be. SomaScan puts a few rows above it for every plate.
+HEAD_ROWS = 1000
+# What pandas and R call a column that had no name.
+NO_NAME = re.compile(r"Unnamed: \d+|\.\.\.\d+|__index_level_\d+__")
+# Formats that are not rectangular, by how they start. They are always tab-separated.
+SECTIONED = {"somascan": re.compile(rb"^\^HEADER\b", re.M), "mztab": re.compile(rb"^MTD\tmzTab-version\t", re.M)}
+
+
+def sectioned_format(source: Source) -> str | None:
+    start = source.read(2**16).removeprefix(b"\xef\xbb\xbf")
+    return next((name for name, pattern in SECTIONED.items() if pattern.search(start)), None)
+
+
+def open_grid(source: Source, options: UploadOptions, notes: Notes) -> Grid:
+    start = source.read(4)
+    if not start:
+        raise InputError(f"{source.name} is empty. Upload a table with a header row.")
+    if start in (ZIP, OLD_WORKBOOK):
+        return read_workbook(source, None if options.sheet == source.member else options.sheet, notes)
+    if start == PARQUET:
+        notes.file["type"] = "parquet"
+        return ParquetGrid(source)
+    return TextGrid(source, notes, options.encoding, "\t" if sectioned_format(source) else options.separator)
+
+
+def tidy(cell: str | None) -> str:
+    """A cell without stray spaces, invisible characters or the quotes that a space before them left behind."""
+    text = " ".join((cell or "").split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", text)).strip()
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        text = text[1:-1].replace('""', '"').strip()
+    return text.replace("\0", "")
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    text = cells.cast(pl.String)
+    return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
+
+
+def tidied(cells: pl.Series) -> Column:
+    return [tidy(cell) or None for cell in as_text(cells)]
+
+
+class Table:
+    """Rows are counted from 0 below the header. `place` names them as a spreadsheet would."""
+
+    def __init__(
+        self, grid: Grid, name: str, options: UploadOptions, notes: Notes, header: tuple[int, list[str]] | None = None
+    ) -> None:
+        self.grid, self.name, self.options, self.notes = grid, name, options, notes
+        self.header_rows, cells = header or find_header(grid, name)
+        self.names = ["" if NO_NAME.fullmatch(text) else text for text in map(tidy, cells)]
+        self.squashed_names = {squashed(name): column for column, name in reversed(list(enumerate(self.names)))}
+        self.numbers = NumberReader(grid.separator, options, notes)
+        self._texts: dict[int, Column] = {}
+        notes.file["header_row"] = self.header_rows
+
+    def label(self, column: int) -> str:
+        return self.names[column] or f"column {column + 1}"
+
+    def row_number(self, row: int) -> int:
+        return int(self.header_rows + row + 1)
+
+    def place(self, row: int, column: int) -> str:
+        return f"row {self.row_number(row)}, column {self.label(column)!r} of {self.name}"
+
+    def find(self, name: str) -> int:
+        """The column that the user named."""
+        labels = [self.label(column) for column in range(len(self.names))]
+        if tidy(name) not in labels:
+            raise unknown_name(f"column in {self.name} called", name, labels)
+        return labels.index(tidy(name))
+
+    def batches(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        return self.grid.batches(self.header_rows, len(self.names), columns)
+
+    def remember(self, column: int, texts: Column) -> None:
+        self._texts[column] = texts
+
+    def texts(self, columns: Sequence[int]) -> list[Column]:
+        """Whole columns as text. Those not yet seen cost one more pass over the file."""
+        if unseen := sorted(set(columns) - self._texts.keys()):
+            self._texts |= {column: [] for column in unseen}
+            for batch in self.batches(unseen):
+                for column, cells in zip(unseen, batch, strict=True):
+                    self._texts[column] += tidied(cells)
+        return [self._texts[column] for column in columns]
+
+    def column(self, column: int, rows: Ints) -> Column:
+        cells = self.texts([column])[0]
+        return [cells[row] for row in rows]
+
+    def row_texts(self, rows: Sequence[int], columns: Sequence[int]) -> list[Column]:
+        """Some rows, in rising order, as text."""
+        found: list[Column] = []
+        start = 0
+        for batch in self.batches(columns) if rows else ():
+            chosen = batch[[row - start for row in rows if start <= row < start + batch.height]]
+            found += map(list, zip(*map(tidied, chosen), strict=True))
+            start += batch.height
+            if len(found) == len(rows):
+                break
+        return found
+
+
+def find_header(grid: Grid, name: str) -> tuple[int, list[str]]:
+    """The header's row number and cells. Titles above it fill fewer cells than the rows below."""
+    head: list[tuple[int, list[str], int]] = []
+    n_cells = 0
+    for number, row in enumerate(islice(grid.rows(), HEAD_ROWS), 1):
+        if filled := sum(1 for cell in row if cell.strip()):
+            head.append((number, row, filled))
+        n_cells += filled
+        if len(head) >= 40 or (len(head) >= 3 and n_cells > 30_000):
+            break
+    if not head:
+        raise InputError(f"{name} is empty. Upload a table with a header row.")
+    for index, (number, row, filled) in enumerate(head[:-1]):
+        below = head[index + 1 :]
+        next_number, next_row, next_filled = below[0]
+        fullest = max(count for _, _, count in below)
+        numbers = [any(map(looks_like_number, cells)) for _, cells, _ in below[:2]]
+        if numbers == [False, True] and row[0].strip() and next_filled >= 0.8 * fullest:
+            narrower = filled < next_filled and not (len(next_row) == len(row) + 1 > 4)
+            if narrower or (filled != next_filled and next_number > number + 1):
+                continue
+        # R writes no header cell for the row names.
+        if grid.separator and filled == len(row) and all(len(cells) == filled + 1 for _, cells, _ in below):
+            if (numbers[0] or filled > 3) and any(cells[-1].strip() for _, cells, _ in below):
+                return number, ["", *row]
+        if filled >= 0.6 * fullest or (filled == fullest - 1 and not row[0].strip()):
+            return number, row
+    return head[0][:2]

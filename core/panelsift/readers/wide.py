@@ -1,0 +1,113 @@
+"""Plain wide tables: which rows hold data, and along which side the samples lie."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from panelsift.dataset import Dataset
+from panelsift.errors import InputError, quoted
+from panelsift.readers import names
+from panelsift.readers.cells import Cells, read_cells
+from panelsift.readers.names import is_named, run_name
+from panelsift.readers.numbers import MISSING, NUMBER, TEXT
+from panelsift.readers.sample_columns import read_sample_columns
+from panelsift.readers.sample_rows import read_sample_rows
+from panelsift.readers.table import Table
+from panelsift.schema import Ints
+
+LIKE_SAMPLE = re.compile(
+    r"(?i:(?:s|sample|run|patient|pt|subject|ctrl|control|case|healthy|normal|tumou?r|cancer|wt|ko|qc)[ _.-]?\d.*)"
+)
+
+
+def read_wide(table: Table, sheet_ids: Collection[str]) -> Dataset:
+    """`sheet_ids` is every run name in the sample sheet, which shows along which side the samples lie."""
+    columns = range(len(table.names))
+    described = [column for column in columns if names.describes_samples(table.names[column])]
+    cells = read_cells(table, columns, {0, *described[:200]})
+    filled = cells.states != MISSING
+    used = np.array([column for column in columns if table.names[column] or filled[:, column].any()], dtype=np.int64)
+    if len(used) < 2:
+        raise InputError(
+            f"{table.name} has only one column. A table needs ids or labels beside its measurements, separated by "
+            "commas, semicolons or tabs."
+        )
+    rows = _data_rows(cells, used)
+    layout = table.options.layout if table.options.layout != "auto" else _layout(cells, rows, used, sheet_ids)
+    table.notes.columns["layout"] = layout
+    read = read_sample_rows if layout == "samples_in_rows" else read_sample_columns
+    return read(cells, rows, used)
+
+
+def _data_rows(cells: Cells, used: Ints) -> Ints:
+    """Without empty rows, totals, and notes under the table."""
+    table = cells.table
+    n_filled = (cells.states != MISSING).sum(axis=1)
+    first = table.texts([used[0]])[0]
+    rows = np.flatnonzero(n_filled).tolist()
+    footer: list[str] = []
+    while len(rows) > 1 and (text := first[rows[-1]]):
+        after_gap = not n_filled[rows[0] : rows[-1]].all()
+        is_note = n_filled[rows[-1]] == 1 and (text.count(" ") > 1 or text[0] in "#*" or after_gap)
+        is_note |= after_gap and n_filled[rows[-1]] <= 3 and not (cells.states[rows[-1]] == NUMBER).any()
+        if not (is_note or is_named(names.SUMMARY_ROW, text)):
+            break
+        footer.insert(0, text)
+        rows.pop()
+    table.notes.drop("rows", "a total or a note under the table", footer)
+    if not rows:
+        raise InputError(f"{table.name} has a header but no rows of data under it.")
+    return np.array(rows)
+
+
+def _layout(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) -> str:
+    table, options = cells.table, cells.table.options
+    if options.feature_id or options.sample_id:
+        return "samples_in_columns" if options.feature_id else "samples_in_rows"
+    header = [table.names[column] for column in used[1:]]
+    first = [cell for cell in table.column(used[0], rows) if cell]
+    states = cells.states[rows][:, used]
+    wordy = 2 * (states == TEXT).sum(axis=0) > (states != MISSING).sum(axis=0)
+    text_names = [table.names[column] for column in used[wordy]]
+
+    def in_sheet(found: list[str]) -> float:
+        return sum(run_name(name) in sheet_ids for name in found) / max(len(found), 1) if sheet_ids else 0
+
+    def described(found: list[str]) -> bool:
+        return any(names.describes_samples(name) and not LIKE_SAMPLE.fullmatch(name) for name in found)
+
+    def like_samples(found: list[str]) -> bool:
+        matches = [LIKE_SAMPLE.fullmatch(name) or run_name(name) != name for name in found[:200]]
+        return 2 * sum(map(bool, matches)) > len(matches)
+
+    def like_features(found: list[str]) -> bool:
+        return 2 * sum(bool(names.accessions(name)) for name in found[:200]) > len(found[:200])
+
+    label_rows = [first_cell for first_cell, row in zip(table.column(used[0], rows), states[:, 1:], strict=True)
+                  if first_cell and (row == TEXT).sum() > max(1, len(row) / 2)]  # fmt: skip
+    # The first piece of evidence decides: True for samples in columns, False for samples in rows.
+    evidence = [
+        (in_sheet(header) > max(0.5, in_sheet(first)), True),
+        (in_sheet(first) > 0.5 and wordy[0], False),
+        (any(is_named(names.SAMPLE_ID, name) and names.squashed(name) != "id" for name in header), False),
+        (bool(label_rows) and not wordy[1:].any() and not set(label_rows) & {table.names[used[0]]}, True),
+        (any(map(names.names_features, text_names)) and not described(text_names[1:]), True),
+        (names.names_features(table.names[used[0]]) and not described(header), True),
+        (described([name for name in header if not is_named(names.ABOUT_FEATURES, name)]), False),
+        (like_samples(header) and not like_samples(first), True),
+        (like_features(first) and not like_features(header), True),
+        (any(name in first for name in options.annotations), True),
+        (bool(wordy[1:].any()) or like_samples(first) or like_features(header), False),
+        (described(first), True),
+        (names.describes_samples(table.names[used[0]]) or not wordy[0], False),
+    ]
+    for holds, in_columns in evidence:
+        if holds:
+            return "samples_in_columns" if in_columns else "samples_in_rows"
+    table.notes.warn(
+        "layout_assumed",
+        f"Nothing in {table.name} shows whether its rows or its columns are the samples. Its rows ({quoted(first, 3)}) "
+        "were read as samples. If they are features, set `layout` to `samples_in_columns`.",
+    )
+    return "samples_in_rows"
