@@ -24,6 +24,10 @@ class Settings(BaseSettings):
     max_attempts: int = Field(5, ge=1)
     max_queued_jobs: int = Field(1000, ge=1)
     max_job_cpu_seconds: float = Field(7 * 24 * 3600, gt=0)
+    max_upload_bytes: int = Field(8 * 2**30, ge=1)
+    max_json_bytes: int = Field(16 * 2**20, ge=1)
+    max_json_values: int = Field(500_000, ge=1)
+    max_json_depth: int = Field(32, ge=8, le=200)
     worker_nice: int = Field(5, ge=0, le=19)
     cache_bytes: int = Field(128 * 2**20, ge=0)
 

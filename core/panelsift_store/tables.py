@@ -67,10 +67,12 @@ idempotency_keys = Table(
     Column("project_id", Words, ForeignKey("projects.id"), primary_key=True),
     Column("key", Words, primary_key=True),
     _required("request_sha256", Words),
-    _required("resource_id", Words),
+    _required("resource_id", Words, index=True),
+    Column("answer", JSON),
     _required("created_at", Moment, default=now),
 )
 
+# The migration adds triggers that refuse UPDATE and DELETE.
 audit_log = _owned(
     "audit_log", "audit entry", Column("key_id", Words), _required("action", Words), Column("resource_id", Words)
 )
@@ -108,6 +110,7 @@ models = _owned(
     # No foreign key: a model is complete in itself, and outlives its experiment.
     _required("experiment_id", Words),
     _required("sha256", Words),
+    _required("summary", JSON),
     _required("model", JSON),
 )
 

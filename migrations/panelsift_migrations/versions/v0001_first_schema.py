@@ -98,10 +98,12 @@ def upgrade() -> None:
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("request_sha256", sa.Text(), nullable=False),
         sa.Column("resource_id", sa.Text(), nullable=False),
+        sa.Column("answer", sa.JSON()),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name="fk_idempotency_keys_project_id"),
         sa.PrimaryKeyConstraint("project_id", "key", name="pk_idempotency_keys"),
     )
+    op.create_index("ix_idempotency_keys_resource_id", "idempotency_keys", ["resource_id"])
     op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), nullable=False),
@@ -152,6 +154,7 @@ def upgrade() -> None:
         sa.Column("external_id", sa.Text()),
         sa.Column("experiment_id", sa.Text(), nullable=False),
         sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
         sa.Column("model", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name="fk_models_project_id"),
         sa.PrimaryKeyConstraint("id", name="pk_models"),
@@ -283,3 +286,14 @@ def upgrade() -> None:
     )
     if op.get_bind().dialect.name == "postgresql":
         op.execute("ALTER TABLE chunks ALTER COLUMN data SET STORAGE EXTERNAL")  # already compressed
+        op.execute(
+            "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql "
+            "AS 'BEGIN RAISE integrity_constraint_violation USING MESSAGE = ''The audit log is append-only''; END'"
+        )
+        op.execute("CREATE TRIGGER append_only BEFORE UPDATE OR DELETE ON audit_log EXECUTE FUNCTION refuse_change()")
+    else:
+        for change in ("update", "delete"):
+            op.execute(
+                f"CREATE TRIGGER audit_log_no_{change} BEFORE {change} ON audit_log "
+                "BEGIN SELECT RAISE(ABORT, 'The audit log is append-only'); END"
+            )

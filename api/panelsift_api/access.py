@@ -1,0 +1,113 @@
+"""Who may call a route, and what each route is handed."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from anyio import CapacityLimiter
+from fastapi import APIRouter, Depends, HTTPException, Request, Response, params
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from sqlalchemy import Connection
+
+from panelsift.errors import InputError, unknown_name
+from panelsift_api.bodies import LimitedRequest
+from panelsift_api.problems import documented
+from panelsift_api.validation import models_in
+from panelsift_store import audit_log
+from panelsift_store.keys import Caller, find_caller
+from panelsift_store.store import Store
+from panelsift_store.watcher import Watcher
+
+# The `openapi_extra` of a POST that changes nothing.
+OPEN_TO_READ_KEYS = {"x-role": "read"}
+
+_BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="From `panelsift keys create`")
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Slow work has threads of its own, so that it cannot keep a status request or a prediction waiting for one."""
+
+    planning: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(3))
+    reading: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
+    drawing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
+
+
+@dataclass(frozen=True)
+class Context:
+    store: Store
+    watcher: Watcher
+    lanes: Lanes
+    caller: Caller
+    # Fields of this request's log line.
+    log: dict[str, Any]
+
+    @property
+    def project(self) -> str:
+        return self.caller.project_id
+
+    def record(self, action: str) -> Callable[[Connection, str], None]:
+        """An `also` that makes an entry in the audit log."""
+        return lambda connection, thing: audit_log.record(connection, self.project, self.caller.key_id, action, thing)
+
+
+class KeyedRoute(APIRoute):
+    """Checks the key before the body is read, which a dependency cannot: FastAPI parses the body first."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def check_and_handle(request: Request) -> Response:
+            await self._admit(request)
+            self._check_query(request)
+            return await handle(await self._with_checked_body(request))
+
+        return check_and_handle
+
+    async def _admit(self, request: Request) -> None:
+        offered, state = await _BEARER(request), request.app.state
+        caller = await run_in_threadpool(find_caller, state.store, offered.credentials) if offered else None
+        if caller is None:
+            cause = "The key is unknown or has been revoked" if offered else "Send `Authorization: Bearer KEY`"
+            raise HTTPException(401, f"{cause}. `panelsift keys create` makes a key.", {"WWW-Authenticate": "Bearer"})
+        request.state.log.update(project=caller.project_id, key_id=caller.key_id)
+        reads = request.method in ("GET", "HEAD") or self.openapi_extra == OPEN_TO_READ_KEYS
+        if caller.role != "write" and not reads:
+            raise HTTPException(403, "This key may only read. Use a write key to create, change or delete.")
+        request.state.context = Context(state.store, state.watcher, state.lanes, caller, request.state.log)
+
+    def _check_query(self, request: Request) -> None:
+        """A mistyped filter would otherwise list everything, and a mistyped `dry_run` would start a job."""
+        known: list[str] = []
+        for parameter in self.dependant.query_params:
+            models = models_in(parameter.field_info.annotation)
+            known += models[0].model_fields if models else [parameter.alias]
+        for name in request.query_params:
+            if name not in known:
+                raise unknown_name("query parameter", name[:200], known)
+
+    async def _with_checked_body(self, request: Request) -> Request:
+        if self.body_field is None:
+            return request
+        is_form = isinstance(self.body_field.field_info, params.Form)
+        expected = "multipart/form-data" if is_form else "application/json"
+        if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != expected:
+            raise HTTPException(415, f"Send the body with `Content-Type: {expected}`.")
+        settings = request.app.state.store.settings
+        limited = LimitedRequest(request, settings, "max_upload_bytes" if is_form else "max_json_bytes")
+        if not is_form and not isinstance(await limited.json(), dict):
+            raise InputError("The body must be a JSON object, in braces.")
+        return limited
+
+
+async def _context(request: Request, _documents_the_scheme: Annotated[object, Depends(_BEARER)]) -> Context:
+    return request.state.context
+
+
+Call = Annotated[Context, Depends(_context)]
+
+
+def keyed_router(prefix: str, tag: str) -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=KeyedRoute, responses=documented(401, 422, 503))

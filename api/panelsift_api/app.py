@@ -1,0 +1,74 @@
+"""Puts the HTTP service together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CollectorRegistry
+
+from panelsift_api.access import Lanes
+from panelsift_api.observability import Observer
+from panelsift_api.problems import Problem, answer_errors
+from panelsift_api.routes import audit_log, datasets, experiments, gene_sets, health, models, reports, results, webhooks
+from panelsift_store.jobs import VERSION
+from panelsift_store.keys import DEFAULT_PROJECT, add_project
+from panelsift_store.monitoring import JobMetrics
+from panelsift_store.settings import Settings
+from panelsift_store.store import Store
+from panelsift_store.watcher import Watcher
+
+_DESCRIPTION = """
+Finds biomarker panels in proteomics data, and estimates how they will do on unseen samples. For research use.
+
+Upload a **dataset**, submit an **experiment** on it, wait with `?wait=60`, and read its **result**.
+Then lock a **model**, and score new samples with it.
+"""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """The database must have been migrated by the time the app starts."""
+    store = Store(settings)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with store.database.write() as connection:
+            add_project(connection, DEFAULT_PROJECT)
+        yield
+        store.close()
+
+    app = FastAPIOffline(
+        title="panelsift",
+        version=VERSION,
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},  # or the page would call an outside service
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
+        redirect_slashes=False,
+    )
+    app.state.store, app.state.watcher, app.state.lanes = store, Watcher(store), Lanes()
+    app.state.metrics = CollectorRegistry()
+    app.state.metrics.register(JobMetrics(store))
+    app.add_middleware(Observer, registry=app.state.metrics)
+    answer_errors(app)
+    for module in (datasets, experiments, results, reports, models, gene_sets, webhooks, audit_log, health):
+        app.include_router(module.router)
+    app.include_router(health.open_router)
+    _document_problems(app)
+    return app
+
+
+def _document_problems(app: FastAPI) -> None:
+    """FastAPI collects only the schemas of `application/json` answers."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        document["components"]["schemas"].setdefault("Problem", Problem.model_json_schema())
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]

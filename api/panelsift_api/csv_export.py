@@ -1,0 +1,96 @@
+"""Streams rows as CSV in which no text can become a spreadsheet formula."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from panelsift.dataset import Dataset
+from panelsift.table import Table
+
+# Commas, semicolons and bare bars all occur in protein names.
+_LIST_SEPARATOR = " | "
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
+_CELLS_A_CHUNK = 250_000
+
+
+def rows_csv(header: Sequence[str], batches: Iterable[Sequence[Mapping[str, Any]]]) -> Iterator[str]:
+    yield _header(header)
+    for rows in batches:
+        yield _lines([pl.Series([_text(row.get(name)) for row in rows], dtype=pl.String) for name in header])
+
+
+def flat_csv(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """Gives each field of a nested object its own column, such as `accuracy.mean`."""
+    flat = [dict(_flattened(row)) for row in rows]
+    return rows_csv(list(dict.fromkeys(name for row in flat for name in row)), [flat]) if flat else iter(())
+
+
+def table_csv(table: Table, positions: NDArray[np.int64]) -> Iterator[str]:
+    yield _header(list(table.columns))
+    labels = {name: pl.Series([*names, None], dtype=pl.String) for name, names in table.labels.items()}
+    step = max(1, _CELLS_A_CHUNK // sum(column[:1].size or 1 for column in table.columns.values()))
+    for start in range(0, len(positions), step):
+        chunk = positions[start : start + step]
+        yield _lines([_series(column[chunk], labels.get(name)) for name, column in table.columns.items()])
+
+
+def matrix_csv(dataset: Dataset) -> Iterator[str]:
+    yield _header(["sample", *dataset.features])
+    step = max(100, _CELLS_A_CHUNK // len(dataset.features))
+    for start in range(0, len(dataset.samples), step):
+        values = pl.DataFrame(dataset.values[start : start + step], orient="row", nan_to_null=True)
+        yield _lines([pl.Series(dataset.samples[start : start + step]), *values.get_columns()])
+
+
+def _series(column: NDArray[Any], labels: pl.Series | None) -> pl.Series:
+    if labels is None:
+        return pl.Series(
+            np.where(np.isfinite(column), column, np.nan) if column.dtype.kind == "f" else column, nan_to_null=True
+        )
+    names = labels.gather(column.ravel().astype(np.int64))  # the padding, -1, picks the null at the end
+    return names if column.ndim == 1 else names.reshape(column.shape).arr.join(_LIST_SEPARATOR)
+
+
+def _flattened(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in row.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif name == "ci" and isinstance(value, list):
+            yield from _flattened({"low": value[0], "high": value[1]}, f"{prefix}ci.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _text(value: Any) -> str | None:
+    match value:
+        case None | []:
+            return None
+        case str():
+            return value
+        case list():
+            return _LIST_SEPARATOR.join(_text(item) or "" for item in value)
+        case {"code": code, "message": message}:
+            return f"{code}: {message}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _header(names: Sequence[str]) -> str:
+    return _lines([pl.Series(names, dtype=pl.String)], line_terminator=",").removesuffix(",") + "\n"
+
+
+def _lines(columns: Sequence[pl.Series], line_terminator: str = "\n") -> str:
+    frame = pl.DataFrame({str(number): _as_plain_text(column) for number, column in enumerate(columns)})
+    return frame.write_csv(include_header=False, line_terminator=line_terminator)
+
+
+def _as_plain_text(column: pl.Series) -> pl.Series:
+    """A leading apostrophe is how a spreadsheet is told that a cell is text."""
+    if column.dtype != pl.String:
+        return column
+    is_formula = column.str.contains(_FORMULA) & ~column.str.contains(_NEGATIVE_NUMBER)
+    return ("'" + column).zip_with(is_formula, column) if is_formula.any() else column

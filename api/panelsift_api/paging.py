@@ -1,0 +1,140 @@
+"""Lists, as a page of JSON or as CSV of every row. Polars is imported only when a CSV is asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from fastapi import Response
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import AfterValidator, BaseModel, Field
+from sqlalchemy import Row
+
+from panelsift.errors import InputError
+from panelsift.schema import Ints, Schema
+from panelsift.table import Table
+from panelsift_api.access import Context
+from panelsift_store.listing import Listing, Source
+
+Item = TypeVar("Item")
+Format = Literal["json", "csv"]
+MAX_LIMIT = 1000
+
+CSV_CONTENT = {"text/csv": {"schema": {"type": "string"}}}
+OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": CSV_CONTENT}}
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    total: int = Field(description="On all pages")
+    next_cursor: str | None = Field(description="The `cursor` of the next page; null on the last")
+
+
+class PageQuery(Schema):
+    limit: int = Field(100, ge=1, le=MAX_LIMIT)
+    cursor: str | None = Field(None, max_length=100, description="The `next_cursor` of the page before")
+    format: Format = Field("json", description="`csv` streams every row, whatever `limit` and `cursor` say")
+
+
+def _in_utc(time: datetime) -> datetime:
+    if not 1 < time.year < 9999:  # where a change of zone can overflow
+        raise ValueError("The year is out of range")
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+Time = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class StoredQuery(PageQuery):
+    """Each field that a subclass adds must equal the column of the same name."""
+
+    created_after: Time | None = None
+    created_before: Time | None = None
+
+
+class NamedQuery(StoredQuery):
+    name: str | None = None
+    external_id: str | None = None
+
+
+class Stored(BaseModel):
+    id: str
+    created_at: datetime
+
+
+class Named(Stored):
+    name: str | None
+    external_id: str | None = Field(description="The caller's own id")
+
+
+class Naming(Schema):
+    name: str | None = Field(None, max_length=200)
+    external_id: str | None = Field(None, max_length=200, description="The caller's own id; lists filter on it")
+
+
+def csv_response(chunks: Iterator[str], name: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return StreamingResponse(chunks, media_type="text/csv", headers=headers)
+
+
+def stored_list(
+    call: Context,
+    source: Source,
+    query: StoredQuery,
+    view: type[BaseModel],
+    fields: Callable[[Row[Any]], dict[str, Any]] = lambda row: row._asdict(),
+    **fixed: str,
+) -> Response:
+    """A list from the database, in which each row is shown as a `view` of its `fields`."""
+    equal = query.model_dump(exclude=set(StoredQuery.model_fields), exclude_none=True) | fixed
+    listing = Listing(call.store, source, call.project, equal, query.created_after, query.created_before)
+
+    def page(cursor: str | None, limit: int) -> tuple[list[dict[str, Any]], str | None]:
+        rows, next_cursor = listing.page(cursor, limit)
+        return [view.model_validate(fields(row)).model_dump(mode="json") for row in rows], next_cursor
+
+    def every_page() -> Iterator[list[dict[str, Any]]]:
+        items, cursor = page(None, MAX_LIMIT)
+        yield items
+        while cursor:
+            items, cursor = page(cursor, MAX_LIMIT)
+            yield items
+
+    if query.format == "csv":
+        from panelsift_api.csv_export import rows_csv
+
+        return csv_response(rows_csv(list(view.model_fields), every_page()), source.table.name)
+    if query.cursor is not None and "_" not in query.cursor:
+        raise _bad_cursor()
+    items, next_cursor = page(query.cursor, query.limit)
+    return JSONResponse({"items": items, "total": listing.total(), "next_cursor": next_cursor})
+
+
+def computed_list(name: str, query: PageQuery, total: int, item: Callable[[int], dict[str, Any]]) -> Response:
+    """A list whose items are made on demand from their positions."""
+    if query.format == "csv":
+        from panelsift_api.csv_export import flat_csv
+
+        return csv_response(flat_csv([item(position) for position in range(total)]), name)
+    return _by_position(query, total, lambda window: [item(position) for position in range(total)[window]])
+
+
+def table_list(name: str, query: PageQuery, table: Table, positions: Ints) -> Response:
+    if query.format == "csv":
+        from panelsift_api.csv_export import table_csv
+
+        return csv_response(table_csv(table, positions), name)
+    return _by_position(query, len(positions), lambda window: table.rows(positions[window]))
+
+
+def _by_position(query: PageQuery, total: int, items: Callable[[slice], Sequence[dict[str, Any]]]) -> Response:
+    """These lists never change, so a position is a sound cursor."""
+    if query.cursor is not None and not query.cursor.isdecimal():
+        raise _bad_cursor()
+    start = min(int(query.cursor or 0), total)
+    stop = start + query.limit
+    next_cursor = str(stop) if stop < total else None
+    return JSONResponse({"items": items(slice(start, stop)), "total": total, "next_cursor": next_cursor})
+
+
+def _bad_cursor() -> InputError:
+    return InputError("The cursor is not one of this list's. Pass the `next_cursor` of the page before, or none.")

@@ -1,0 +1,138 @@
+"""The life cycle of an experiment. Nothing here knows a kind by name."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from anyio import to_thread
+from fastapi import Body, Query, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field, SkipValidation, WrapSerializer
+from sqlalchemy import Row
+
+from panelsift.errors import unknown_name
+from panelsift.experiments.engine import plan_experiment
+from panelsift.experiments.kind import Plan, Spec
+from panelsift.experiments.registry import KINDS, AnySpec
+from panelsift.schema import Finding
+from panelsift_api import changes, paging
+from panelsift_api.access import Call, Context, keyed_router
+from panelsift_api.changes import Creating
+from panelsift_api.examples import SPEC_EXAMPLES
+from panelsift_api.paging import OR_CSV, Page
+from panelsift_api.problems import documented
+from panelsift_api.waiting import Wait, look_and_wait
+from panelsift_store import capacity, experiments, listing
+from panelsift_store.database import Also
+from panelsift_store.inputs import load_inputs
+from panelsift_store.jobs import UNFINISHED, check_cost
+
+router = keyed_router("/v1/experiments", "experiments")
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+# Typed in OpenAPI, but passed on as the JSON that was stored.
+StoredSpec: Any = Annotated[
+    AnySpec,
+    SkipValidation,
+    WrapSerializer(lambda spec, _: spec),
+    Field(description="Every default filled in; it can be posted again as it is"),
+]
+
+
+class Experiment(paging.Named):
+    kind: str
+    status: Status
+    progress: capacity.Progress
+    dataset_id: str | None
+    n_fits: int
+    error: str | None
+    warnings: list[Finding]
+    started_at: datetime | None
+    finished_at: datetime | None
+    spec: StoredSpec
+
+
+class DryRun(BaseModel):
+    spec: StoredSpec
+    n_fits: int
+    estimated_seconds: float = Field(description="From submission to result, with the live workers and no other job")
+    warnings: list[Finding]
+
+
+class ExperimentQuery(paging.NamedQuery):
+    kind: str | None = Field(None, json_schema_extra={"enum": [*KINDS]})
+    status: Status | None = None
+    dataset_id: str | None = None
+
+
+def _fields(row: Row[Any], n_slots: int) -> dict[str, Any]:
+    stalled = [capacity.NO_WORKERS] if row.status in UNFINISHED and not n_slots else []
+    return row._asdict() | {"progress": capacity.progress(row, n_slots), "warnings": [*row.warnings, *stalled]}
+
+
+def _show(call: Context, experiment_id: str) -> Experiment:
+    row = experiments.get_experiment(call.store, call.project, experiment_id)
+    return Experiment(**_fields(row, capacity.live_slots(call.store) if row.status in UNFINISHED else 0))
+
+
+def _plan(call: Context, spec: Spec) -> Plan[Any]:
+    return plan_experiment(spec, load_inputs(call.store, call.project, spec))
+
+
+def _dry_run(call: Context, spec: Spec) -> Response:
+    plan = _plan(call, spec)
+    check_cost(call.store.settings, plan.cpu_seconds)
+    seconds = capacity.estimated_seconds(plan, capacity.live_slots(call.store))
+    answer = DryRun(**experiments.planned_columns(plan), estimated_seconds=seconds)
+    return JSONResponse(answer.model_dump(mode="json"))
+
+
+@router.post(
+    "",
+    status_code=202,
+    response_model=Experiment,
+    responses={200: {"model": DryRun, "description": "A dry run"}} | changes.CREATE_ERRORS | documented(429),
+)
+async def submit_experiment(
+    call: Call,
+    creator: Creating,
+    spec: Annotated[AnySpec, Body(openapi_examples=SPEC_EXAMPLES)],
+    dry_run: Annotated[bool, Query(description="Check the spec and estimate its cost, starting nothing")] = False,
+) -> Response:
+    """What can be known to be impossible is refused now, with 422."""
+    if dry_run:
+        return await to_thread.run_sync(_dry_run, call, spec, limiter=call.lanes.planning)
+
+    def make(also: Also) -> str:
+        return experiments.submit_experiment(call.store, call.project, _plan(call, spec), also=also)
+
+    arguments = "experiment", changes.as_sent(spec), make, lambda made: _show(call, made)
+    answer = await to_thread.run_sync(creator.create, *arguments, limiter=call.lanes.planning)
+    return changes.located(answer, router.prefix, 202)
+
+
+@router.get("", response_model=Page[Experiment], responses=OR_CSV)
+def list_experiments(call: Call, query: Annotated[ExperimentQuery, Query()]) -> Response:
+    """Newest first."""
+    if query.kind is not None and query.kind not in KINDS:
+        raise unknown_name("kind", query.kind[:200], KINDS)
+    n_slots = capacity.live_slots(call.store)
+    return paging.stored_list(call, listing.EXPERIMENTS, query, Experiment, lambda row: _fields(row, n_slots))
+
+
+@router.get("/{experiment_id}", responses=documented(404))
+async def get_experiment(call: Call, experiment_id: str, wait: Wait = 0) -> Experiment:
+    return await look_and_wait(call, experiment_id, wait, _show, lambda experiment: experiment.status in UNFINISHED)
+
+
+@router.post("/{experiment_id}/cancel", responses=documented(403, 404, 409))
+def cancel_experiment(call: Call, experiment_id: str) -> Experiment:
+    """Cancelling twice is harmless. One that has succeeded or failed answers 409."""
+    experiments.cancel_experiment(call.store, call.project, experiment_id, also=call.record("experiment.cancel"))
+    return _show(call, experiment_id)
+
+
+@router.delete("/{experiment_id}", status_code=204, responses=changes.DELETE_ERRORS)
+def delete_experiment(call: Call, experiment_id: str) -> None:
+    """One that is still running is cancelled. Its locked models stay, and so does its look at a test set."""
+    changes.delete(call, "experiment", experiments.delete_experiment, experiment_id)

@@ -1,0 +1,152 @@
+"""Locking a model, and scoring new samples with it."""
+
+from typing import Annotated, Any, Self
+
+from anyio import to_thread
+from fastapi import Query, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from sqlalchemy import Row
+
+from panelsift.experiments import engine
+from panelsift.model import Model
+from panelsift.prediction import Prediction, Sample, predict_dataset, predict_samples
+from panelsift.schema import Schema
+from panelsift_api import changes, paging
+from panelsift_api.access import OPEN_TO_READ_KEYS, Call, Context, keyed_router
+from panelsift_api.changes import Creating
+from panelsift_api.paging import OR_CSV, Page
+from panelsift_api.problems import documented
+from panelsift_store import listing, models
+from panelsift_store.database import Also
+from panelsift_store.datasets import load_dataset
+from panelsift_store.experiments import get_experiment
+from panelsift_store.results import load_reported_models, load_result
+
+router = keyed_router("/v1/models", "models")
+
+# Up to this many samples are scored without waiting in the lane of large jobs.
+_FEW_SAMPLES = 100
+
+
+class LockedModel(paging.Named):
+    experiment_id: str
+    rank: int | None
+    cell: int | None
+    classes: list[str] = Field(description="With two classes, the second is the positive one")
+    features: list[str]
+    input_features: list[str] = Field(description="What a sample must supply: every feature, if it is normalised")
+    threshold: float | None
+    sha256: str
+
+
+class LockRequest(paging.Naming):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"experiment_id": "exp_...", "rank": 1}]})
+
+    experiment_id: str
+    rank: int | None = Field(None, ge=1, description="A reported panel of a search, exactly as it was tested")
+    cell: int | None = Field(None, ge=0, description="A cell of a cross-validation, refitted on all samples")
+
+
+class PredictionRequest(Schema):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"samples": [{"id": "S1", "values": {"C4BPA": 21.3}}]}]})
+
+    samples: list[Sample] | None = Field(None, min_length=1)
+    dataset_id: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.samples is None) == (self.dataset_id is None):
+            raise ValueError("Give either `samples` or `dataset_id`")
+        return self
+
+
+class Predictions(BaseModel):
+    items: list[Prediction]
+    model_sha256: str
+
+
+class ModelQuery(paging.NamedQuery):
+    experiment_id: str | None = None
+
+
+def _fields(row: Row[Any]) -> dict[str, Any]:
+    return row._asdict() | row.summary
+
+
+def _show(call: Context, model_id: str) -> LockedModel:
+    return LockedModel(**_fields(listing.get_row(call.store, listing.MODELS, call.project, model_id)))
+
+
+def _lock(call: Context, body: LockRequest, also: Also) -> str:
+    store, project = call.store, call.project
+    result = engine.parse_result(load_result(store, project, body.experiment_id))
+    experiment = get_experiment(store, project, body.experiment_id)
+    model = engine.lock(
+        engine.parse_spec(experiment.spec),
+        result,
+        load_reported_models(store, project, experiment.id),
+        lambda: load_dataset(store, project, experiment.dataset_id),
+        rank=body.rank,
+        cell=body.cell,
+    )
+    return models.add_model(store, project, model, also=also, **body.model_dump())
+
+
+def _score(call: Context, model_id: str, body: PredictionRequest, format: paging.Format) -> Response:
+    model = models.load_model(call.store, call.project, model_id)
+    if body.dataset_id is not None:
+        predictions = predict_dataset(model, load_dataset(call.store, call.project, body.dataset_id))
+    else:
+        predictions = predict_samples(model, body.samples or [])
+    with call.store.database.write(durable=False) as connection:
+        call.record("model.predict")(connection, model_id)
+    answer = Predictions(items=predictions, model_sha256=model.sha256).model_dump(mode="json")
+    if format == "csv":
+        from panelsift_api.csv_export import flat_csv
+
+        return paging.csv_response(flat_csv(answer["items"]), "predictions")
+    return JSONResponse(answer)
+
+
+@router.post("", status_code=201, response_model=LockedModel, responses=changes.CREATE_ERRORS)
+async def lock_model(call: Call, creator: Creating, body: LockRequest) -> Response:
+    """Freezes the preprocessing, weights and threshold of a panel, a cell, or a cascade. A model never changes."""
+    arguments = "model", changes.as_sent(body), lambda also: _lock(call, body, also), lambda made: _show(call, made)
+    answer = await to_thread.run_sync(creator.create, *arguments, limiter=call.lanes.planning)
+    return changes.located(answer, router.prefix)
+
+
+@router.get("", response_model=Page[LockedModel], responses=OR_CSV)
+def list_models(call: Call, query: Annotated[ModelQuery, Query()]) -> Response:
+    """Newest first."""
+    return paging.stored_list(call, listing.MODELS, query, LockedModel, _fields)
+
+
+@router.get("/{model_id}", responses=documented(404))
+def get_model(call: Call, model_id: str) -> LockedModel:
+    return _show(call, model_id)
+
+
+@router.delete("/{model_id}", status_code=204, responses=changes.DELETE_ERRORS)
+def delete_model(call: Call, model_id: str) -> None:
+    """Refused while an evaluation refers to it."""
+    changes.delete(call, "model", models.delete_model, model_id)
+
+
+@router.get("/{model_id}/export", response_model=Model, responses=documented(404))
+def export_model(call: Call, model_id: str) -> Response:
+    """The whole model as versioned JSON, with test vectors. The library scores from it without the service."""
+    return JSONResponse(models.load_model(call.store, call.project, model_id).model_dump(mode="json"))
+
+
+@router.post(
+    "/{model_id}/predictions",
+    response_model=Predictions,
+    responses=OR_CSV | documented(404, 409, 413, 415),
+    openapi_extra=OPEN_TO_READ_KEYS,
+)
+async def predict(call: Call, model_id: str, body: PredictionRequest, format: paging.Format = "json") -> Response:
+    """Each sample is scored on its own. An absent input feature is refused; `null` means measured and not detected."""
+    lane = None if body.samples and len(body.samples) <= _FEW_SAMPLES else call.lanes.reading
+    return await to_thread.run_sync(_score, call, model_id, body, format, limiter=lane)

@@ -1,0 +1,98 @@
+"""A finished experiment's result, and the lists that belong to it."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import HTTPException, Query, Response
+from fastapi.responses import JSONResponse
+from pydantic import Field
+
+from panelsift.experiments.differential import FeatureRow
+from panelsift.experiments.enrichment import Pathway
+from panelsift.experiments.registry import AnyResult
+from panelsift.search.panels import PanelRow, matching
+from panelsift.search.result import Candidate
+from panelsift.validation.results import Cell, FeatureShare, SplitRow
+from panelsift_api import paging
+from panelsift_api.access import Call, Context, keyed_router
+from panelsift_api.paging import Page, PageQuery
+from panelsift_api.problems import documented
+from panelsift_store.results import load_result, load_table
+
+router = keyed_router("/v1/experiments/{experiment_id}", "results")
+
+_LIST = paging.OR_CSV | documented(404, 409)
+Paging = Annotated[PageQuery, Query()]
+
+
+class PanelQuery(PageQuery):
+    contains: list[str] = Field([], description="Only panels that hold every one of these features")
+    excludes: list[str] = Field([], description="Only panels that hold none of these features")
+    min_score: float | None = None
+    size: int | None = Field(None, ge=1, le=10)
+
+
+class CellRow(Cell):
+    cell: int = Field(description="The number by which to lock it")
+
+
+def _rows_of_result(call: Context, experiment_id: str, name: str) -> list[dict[str, Any]]:
+    result = load_result(call.store, call.project, experiment_id)
+    rows = result.get(name)
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise HTTPException(404, f"An experiment of kind {result['kind']!r} has no list of {name}. See its /result.")
+    return rows
+
+
+def _list(call: Context, experiment_id: str, name: str, query: PageQuery) -> Response:
+    """The stored table of this name, or else the result's own list."""
+    if (table := load_table(call.store, call.project, experiment_id, name)) is not None:
+        positions = np.arange(len(table))
+        if isinstance(query, PanelQuery):
+            positions = matching(table, query.contains, query.excludes, query.min_score, query.size)
+        return paging.table_list(name, query, table, positions)
+    rows = _rows_of_result(call, experiment_id, name)
+    return paging.computed_list(name, query, len(rows), rows.__getitem__)
+
+
+@router.get("/result", response_model=AnyResult, responses=documented(404, 409))
+def get_result(call: Call, experiment_id: str) -> Response:
+    """409 until the experiment has succeeded."""
+    return JSONResponse(load_result(call.store, call.project, experiment_id))
+
+
+@router.get("/panels", response_model=Page[PanelRow], responses=_LIST)
+def list_panels(call: Call, experiment_id: str, query: Annotated[PanelQuery, Query()]) -> Response:
+    """A search's panels, best first. Their scores chose them, and so flatter them: quote the result's `estimate`."""
+    return _list(call, experiment_id, "panels", query)
+
+
+@router.get("/candidates", response_model=Page[Candidate], responses=_LIST)
+def list_candidates(call: Call, experiment_id: str, query: Paging) -> Response:
+    """The features that a search combined."""
+    return _list(call, experiment_id, "candidates", query)
+
+
+@router.get("/cells", response_model=Page[CellRow], responses=_LIST)
+def list_cells(call: Call, experiment_id: str, query: Paging) -> Response:
+    """Each classifier of a cross-validation, at each feature count."""
+    cells = _rows_of_result(call, experiment_id, "cells")
+    return paging.computed_list("cells", query, len(cells), lambda number: {"cell": number, **cells[number]})
+
+
+@router.get("/splits", response_model=Page[SplitRow], responses=_LIST)
+def list_splits(call: Call, experiment_id: str, query: Paging) -> Response:
+    """The samples that each repeat held out, from which anyone can recompute a cell."""
+    return _list(call, experiment_id, "splits", query)
+
+
+@router.get("/features", response_model=Page[FeatureRow] | Page[FeatureShare], responses=_LIST)
+def list_features(call: Call, experiment_id: str, query: Paging) -> Response:
+    """A differential analysis's tests, smallest p first; or how often a cross-validation chose each feature."""
+    return _list(call, experiment_id, "features", query)
+
+
+@router.get("/pathways", response_model=Page[Pathway], responses=_LIST)
+def list_pathways(call: Call, experiment_id: str, query: Paging) -> Response:
+    """An enrichment's gene sets."""
+    return _list(call, experiment_id, "pathways", query)

@@ -1,0 +1,37 @@
+"""Parses the command line and runs one command. Nothing heavy is imported until the command is known."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pkgutil import resolve_name
+
+from panelsift_cli.arguments import build_parser
+
+FAILED, BAD_INPUT, UNREACHABLE, INTERRUPTED = 1, 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        return _run(arguments)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _run(arguments: Namespace) -> int:
+    from panelsift.errors import InputError
+    from panelsift_cli.terminal import printable
+    from panelsift_client import ApiError, ClientError, JobFailedError, UnreachableError
+
+    try:
+        resolve_name(f"panelsift_cli.{arguments.command}")(arguments)
+    except BrokenPipeError:  # as under `| head`
+        sys.stdout = None
+    except (ClientError, InputError, OSError) as error:
+        print(f"panelsift: {printable(str(error))}", file=sys.stderr)
+        if isinstance(error, UnreachableError):
+            return UNREACHABLE
+        if isinstance(error, JobFailedError) or (isinstance(error, ApiError) and error.status >= 429):
+            return FAILED
+        return BAD_INPUT
+    return 0

@@ -1,0 +1,34 @@
+"""Writes to the terminal. Names come from users' files, so they are never taken for markup or escape codes."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Column, Table
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() or letter == "\n" else repr(letter)[1:-1] for letter in text)
+
+
+def say(text: str = "", *, style: str | None = None, aside: bool = False) -> None:
+    """An `aside` goes to standard error, out of the way of a pipe."""
+    _console(aside).print(printable(text), style=style, soft_wrap=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(_cell(value) for value in row))
+    _console(aside=False).print(table)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return "-" if value is None else printable(str(value))
+
+
+def _console(aside: bool) -> Console:
+    width = None if sys.stdout.isatty() else 1000  # a pipe gets one line a row
+    return Console(stderr=aside, markup=False, highlight=False, emoji=False, width=width)

@@ -1,0 +1,37 @@
+"""Uploaded collections of gene sets."""
+
+from panelsift.gene_sets import GeneSets
+from panelsift_store import blobs
+from panelsift_store.columns import new_id
+from panelsift_store.database import Also, owned_row
+from panelsift_store.dependents import delete_unneeded
+from panelsift_store.store import Store
+from panelsift_store.tables import gene_sets
+
+
+def add_gene_sets(
+    store: Store,
+    project_id: str,
+    collection: GeneSets,
+    *,
+    name: str | None = None,
+    external_id: str | None = None,
+    also: Also | None = None,
+) -> str:
+    gene_sets_id = new_id("gs")
+    row = {"id": gene_sets_id, "project_id": project_id, "name": name, "external_id": external_id}
+    summary = {"n_sets": len(collection), "n_genes": len(collection.spellings), "n_mapped": len(collection.id_map)}
+    blob = blobs.stage_arrays(store.database, collection.to_arrays())
+    with store.database.write() as connection:
+        connection.execute(gene_sets.insert().values(summary=summary, blob_id=blob.keep(connection), **row))
+        if also:
+            also(connection, gene_sets_id)
+    return gene_sets_id
+
+
+def delete_gene_sets(store: Store, project_id: str, gene_sets_id: str, *, also: Also | None = None) -> None:
+    with store.database.write() as connection:
+        blobs.discard(connection, [owned_row(connection, gene_sets, project_id, gene_sets_id).blob_id])
+        delete_unneeded(connection, gene_sets, project_id, gene_sets_id)
+        if also:
+            also(connection, gene_sets_id)

@@ -1,0 +1,56 @@
+"""Locked models. They never change, so a process parses each one once."""
+
+from sqlalchemy import bindparam, select
+
+from panelsift.model import Model
+from panelsift_store.columns import new_id
+from panelsift_store.database import Also, owned_row
+from panelsift_store.dependents import delete_unneeded
+from panelsift_store.errors import NotFoundError
+from panelsift_store.store import Store
+from panelsift_store.tables import models
+
+_OWNER = select(models.c.project_id).where(models.c.id == bindparam("id"))
+_BYTES_AN_INPUT = 500
+
+
+def add_model(
+    store: Store,
+    project_id: str,
+    model: Model,
+    experiment_id: str,
+    *,
+    rank: int | None = None,
+    cell: int | None = None,
+    name: str | None = None,
+    external_id: str | None = None,
+    also: Also | None = None,
+) -> str:
+    model_id, whole = new_id("mod"), model.model_dump(mode="json")
+    summary = {field: whole[field] for field in ("classes", "features", "input_features", "threshold")}
+    row = {"id": model_id, "project_id": project_id, "name": name, "external_id": external_id}
+    content = {"sha256": model.sha256, "summary": summary | {"rank": rank, "cell": cell}, "model": whole}
+    with store.database.write() as connection:
+        connection.execute(models.insert(), {**row, **content, "experiment_id": experiment_id})
+        if also:
+            also(connection, model_id)
+    return model_id
+
+
+def load_model(store: Store, project_id: str, model_id: str) -> Model:
+    def parse() -> tuple[Model, int]:
+        with store.database.read() as connection:
+            model = Model.model_validate(owned_row(connection, models, project_id, model_id).model)
+        return model, _BYTES_AN_INPUT * len(model.input_features)
+
+    with store.database.read() as connection:
+        if connection.scalar(_OWNER, {"id": model_id}) != project_id:
+            raise NotFoundError("model", model_id)
+    return store.cache.get(model_id, parse)
+
+
+def delete_model(store: Store, project_id: str, model_id: str, *, also: Also | None = None) -> None:
+    with store.database.write() as connection:
+        delete_unneeded(connection, models, project_id, model_id)
+        if also:
+            also(connection, model_id)
