@@ -14,7 +14,7 @@ from typing import Self
 from panelsift.arrays import Arrays, json_array, json_value
 from panelsift.errors import InputError, LimitError, quoted
 
-MAX_BYTES = 100 * 2**20
+MAX_BYTES = 50 * 2**20
 
 # Finds the accession in `P02647-2`, `sp|P02647|APOA1_HUMAN` and `CON__P02768`.
 _ACCESSION = re.compile(r"(?<![A-Z0-9])(?:[OPQ]\d[A-Z0-9]{3}\d|[A-NR-Z]\d(?:[A-Z][A-Z0-9]{2}\d){1,2})(?![A-Z0-9])")
@@ -46,14 +46,13 @@ class GeneSets:
         return {gene.upper(): gene for gene in dict.fromkeys(gene for genes in self.members for gene in genes)}
 
     def genes_of(self, feature: str, gene: str | None = None, accession: str | None = None) -> list[str]:
-        """A feature's genes, its leading protein's first, from its name and what its dataset says about it."""
-        stated = [symbol for part in _split(gene or "") for symbol in self._lookup(part) or [part]]
-        implied = [
-            symbol for part in (*_split(accession or ""), *feature.split(";")) for symbol in self._lookup(part.strip())
-        ]
-        # A vendor's name for an assay, such as `TF`, can be another gene's symbol.
-        extra = [symbol for symbol in implied if not stated or _ACCESSION.fullmatch(symbol)]
-        return list(dict.fromkeys([*stated, *extra]))
+        """A feature's genes, its leading protein's first, from the surest of its accession, its gene and its name."""
+        found = (
+            [symbol for part in _split(accession or "") for symbol in self._lookup(part)]
+            or [symbol for part in _split(gene or "") for symbol in self._lookup(part) or [part]]
+            or [symbol for part in feature.split(";") for symbol in self._lookup(part.strip())]
+        )
+        return list(dict.fromkeys(found))
 
     def _lookup(self, name: str) -> list[str]:
         name = name.upper()
@@ -154,9 +153,11 @@ def _text(data: bytes, what: str) -> str:
                 raise InputError(f"The zip of the {what} must hold one file, and holds {quoted(names) or 'none'}.")
             data = archive.open(names[0]).read(MAX_BYTES + 1)
         elif data.startswith(b"\x1f\x8b"):
-            data = gzip.open(io.BytesIO(data)).read(MAX_BYTES + 1)
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:
         raise InputError(f"The {what} cannot be unpacked ({error}). Download it again.") from error
     if len(data) > MAX_BYTES:
         raise LimitError(f"The {what} unpacks to more than {MAX_BYTES // 2**20} MiB. Keep only what you need.")
+    if b"\0" in data:
+        raise InputError(f"The {what} is not UTF-8 text. Save it as plain text.")
     return data.decode("utf-8-sig", errors="replace")

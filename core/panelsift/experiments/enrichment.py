@@ -11,6 +11,8 @@ from scipy.special import gammaln
 from panelsift.anova import q_values
 from panelsift.arrays import Arrays, json_array, json_value
 from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.experiments.cascade import CascadeResult
+from panelsift.experiments.cross_validation import CrossValidationResult
 from panelsift.experiments.differential import DifferentialResult
 from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, Outcome, Plan, Result, Shard, Spec
 from panelsift.gene_sets import GeneSets
@@ -64,6 +66,11 @@ def plan(spec: EnrichmentSpec, inputs: Inputs) -> Plan[EnrichmentSpec]:
         query = _features_of_parent(inputs.parent_result, spec.top)
     else:
         query = [feature for name in spec.features for feature in _features_called(name, genes)]
+    if not query:
+        raise InputError(
+            "That experiment names no features: no best panels, none that is significant, and none that half of its "
+            "training sets chose. Give `dataset_id` with `features` instead."
+        )
     if not any(gene.upper() in gene_sets.spellings for found in genes.values() for gene in found):
         raise InputError(
             f"None of the dataset's features ({quoted(genes, 3)}) maps to a gene of these sets "
@@ -156,13 +163,18 @@ def _features_called(name: str, genes: dict[str, list[str]]) -> list[str]:
 
 
 def _features_of_parent(result: Result | None, top: int) -> list[str]:
-    if isinstance(result, PanelSearchResult):
-        return [feature for panel in result.best[:top] for feature in panel.features]
-    if isinstance(result, DifferentialResult):
-        if not result.significant:
-            raise InputError("That experiment found no significant feature. Raise its `max_q`, or list `features`.")
-        return result.significant
-    raise InputError("That kind of experiment names no features. Give `dataset_id` with `features` instead.")
+    match result:
+        case PanelSearchResult():
+            return [feature for panel in result.best[:top] for feature in panel.features]
+        case DifferentialResult():
+            return result.significant
+        case CrossValidationResult():
+            shares = result.features
+        case CascadeResult():
+            shares = [share for stage in result.stages for share in stage.features]
+        case _:
+            return []
+    return [share.feature for share in shares if share.selected_share >= 0.5]
 
 
 def _proteins_by_gene(genes: dict[str, list[str]], protein: dict[str, str]) -> dict[str, set[str]]:

@@ -4,6 +4,7 @@ Drift and tolerance are relative, so all positions here are natural logarithms o
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -44,7 +45,8 @@ class PeakList:
         """From each spectrum's detected peaks."""
         # First onto one typical spectrum, since drift may blur the peaks of the pooled spectra into each other.
         typical = spectra[np.argsort([len(peaks.mz) for peaks in spectra], kind="stable")[len(spectra) // 2]]
-        positions, shares, warps = _shared_peaks(spectra, _strongest(typical)[0], options)
+        both_drifting = options.model_copy(update={"max_drift": 2 * options.max_drift})
+        positions, shares, warps = _shared_peaks(spectra, _strongest(typical)[0], both_drifting)
         positions = positions[shares >= min(0.5, shares.max())]
         # That spectrum has a drift of its own, which the others' mean drift reveals.
         positions -= np.mean([warp(positions) for warp in warps], axis=0)
@@ -134,7 +136,7 @@ def _around_modes(ascending: Floats, bandwidth: float) -> list[slice]:
     bins = ((ascending - ascending[0]) * steps_per_bandwidth / bandwidth).astype(np.int64)
     density = gaussian_filter1d(np.bincount(bins).astype(np.float64), steps_per_bandwidth, mode="constant")
     cuts = np.unique([0, *np.searchsorted(bins, find_peaks(-density)[0]), len(bins)])
-    return [slice(start, stop) for start, stop in zip(cuts[:-1], cuts[1:], strict=True)]
+    return [slice(start, stop) for start, stop in pairwise(cuts)]
 
 
 def _is_one_peak(positions: Floats, owners: Ints, left: slice, right: slice, tolerance: float) -> bool:

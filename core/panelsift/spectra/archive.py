@@ -4,60 +4,71 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from gzip import GzipFile
 from pathlib import Path
 
 from panelsift.errors import InputError, LimitError, quoted
-from panelsift.spectra.formats import MAX_BYTES, Spectrum, looks_like_spectrum, parse_spectrum
+from panelsift.spectra.formats import HEADER_BYTES, MAX_BYTES, Spectrum, looks_like_spectrum, parse_spectrum
 
 MAX_SPECTRA = 20_000
 
-_SPECTRUM_FILE = re.compile(r"(?P<id>.+?)\.(mzml|mzxml|xml|csv|tsv|tab|txt|dat|asc|xy)(\.gz)?", re.I)
+_SPECTRUM_FILE = re.compile(r"(?P<id>[^.].*?)\.(mzml|mzxml|xml|csv|tsv|tab|txt|dat|asc|xy)(\.gz)?", re.I)
 _COMPANION = re.compile(r"samples|sample[ _-]?(sheet|info)|metadata|readme|licen[cs]e", re.I)
 _UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError)
 
 
 class SpectraArchive:
-    """The spectra by sample id, in id order, so that the zip's own order decides nothing."""
-
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
+        self._spectra: list[tuple[str, zipfile.ZipInfo]] = []
         self.skipped: list[str] = []
-        entries: dict[str, zipfile.ZipInfo] = {}
         for entry in archive.infolist():
             name = re.split(r"[/\\]", entry.filename)[-1]
-            if not name or name.startswith("."):
-                continue
-            match = _SPECTRUM_FILE.fullmatch(name)
-            if not match or _COMPANION.fullmatch(match["id"]):
+            if (match := _SPECTRUM_FILE.fullmatch(name)) and not _COMPANION.fullmatch(match["id"]):
+                self._spectra.append((match["id"], entry))
+            elif name and not name.startswith("."):
                 self.skipped.append(entry.filename)
-            elif (other := entries.setdefault(match["id"], entry)) is not entry:
-                raise InputError(
-                    f"{other.filename!r} and {entry.filename!r} would both be sample {match['id']!r}. Rename one."
-                )
-        if not entries:
+
+    @cached_property
+    def entries(self) -> dict[str, zipfile.ZipInfo]:
+        """The spectra by sample id, in id order, so that the zip's own order decides nothing."""
+        if not self._spectra:
             raise InputError(
                 f"The zip holds no spectra, only {quoted(self.skipped) or 'folders'}. It needs a file for each sample, "
                 "ending in .mzML, .mzXML, .csv, .tsv or .txt."
             )
-        if len(entries) > MAX_SPECTRA:
+        if len(self._spectra) > MAX_SPECTRA:
             raise LimitError(
-                f"The zip holds {len(entries)} spectra, and the limit is {MAX_SPECTRA}. Upload a part, and then the "
-                "rest with its id as reference_dataset_id."
+                f"The zip holds {len(self._spectra)} spectra, and the limit is {MAX_SPECTRA}. Upload a part, and then "
+                "the rest with its id as reference_dataset_id."
             )
-        self.entries = dict(sorted(entries.items()))
-        self.samples = list(self.entries)
+        entries: dict[str, zipfile.ZipInfo] = {}
+        for sample, entry in self._spectra:
+            if (other := entries.setdefault(sample, entry)) is not entry:
+                raise InputError(
+                    f"{other.filename!r} and {entry.filename!r} would both be sample {sample!r}. Rename one."
+                )
+        return dict(sorted(entries.items()))
+
+    @cached_property
+    def samples(self) -> list[str]:
+        return list(self.entries)
+
+    def holds_spectra(self) -> bool:
+        for _, entry in self._spectra[:5]:
+            with suppress(InputError):
+                if looks_like_spectrum(self._unpack(entry, HEADER_BYTES)):
+                    return True
+        return False
 
     def read(self, sample: str) -> Spectrum:
         with self.blaming(sample):
-            data = self._unpack(sample, MAX_BYTES + 1)
+            data = self._unpack(self.entries[sample], MAX_BYTES + 1)
             if len(data) > MAX_BYTES:
                 raise LimitError(f"unpacks to more than {MAX_BYTES // 2**20} MiB")
             return parse_spectrum(data)
-
-    def looks_like_spectrum(self, sample: str) -> bool:
-        return looks_like_spectrum(self._unpack(sample, 16_384))
 
     @contextmanager
     def blaming(self, sample: str) -> Iterator[None]:
@@ -68,8 +79,7 @@ class SpectraArchive:
             name = self.entries[sample].filename
             raise type(error)(f"Spectrum {name!r} {error}. Export it again, or take it out of the zip.") from error
 
-    def _unpack(self, sample: str, limit: int) -> bytes:
-        entry = self.entries[sample]
+    def _unpack(self, entry: zipfile.ZipInfo, limit: int) -> bytes:
         # zipfile bounds its output only for these two.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise InputError("is packed with a method other than the usual deflate")

@@ -17,10 +17,15 @@ from panelsift.schema import Floats
 # Far above any time-of-flight spectrum, and low enough that one never fills a worker's memory.
 MAX_BYTES = 128 * 2**20
 
-_NUMBER = rb"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_FIRST_PAIR = re.compile(rb'^[ \t]*"?%b"?(?P<separator> *[\t;,] *| +)"?%b"?[ \t]*\r?$' % (_NUMBER, _NUMBER), re.M)
+_NUMBER = rb'"?[-+]?(?:\d+(?:%b\d*)?|\.\d+)(?:[eE][-+]?\d+)?"?'
+# Two numbers with a comma between them, or with another separator, and then perhaps decimal commas.
+_FIRST_PAIR = re.compile(
+    rb"^[ \t]*(?:%b *(?P<comma>,) *%b|%b(?: *[\t;] *| +)%b)[ \t]*\r?$"
+    % (*[_NUMBER % rb"\."] * 2, *[_NUMBER % rb"[.,]"] * 2),
+    re.MULTILINE,
+)
 # Instruments write a few lines of settings above the numbers.
-_HEADER_BYTES = 16_384
+HEADER_BYTES = 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +64,11 @@ def parse_spectrum(data: bytes) -> Spectrum:
 def _parse_text(data: bytes) -> tuple[Floats, Floats]:
     import polars as pl
 
-    first = _FIRST_PAIR.search(data, 0, _HEADER_BYTES)
+    first = _FIRST_PAIR.search(data, 0, HEADER_BYTES)
     if first is None:
         raise InputError("is not mzML, mzXML or two columns of numbers")
     body = data[first.start() :].rstrip()
-    separator = next((mark for mark in (b"\t", b";", b" ") if mark in first[0].strip()), b",")
-    if b", " in first[0]:
-        separator = b","
+    separator = first["comma"] or next(mark for mark in (b"\t", b";", b" ") if mark in first[0].strip())
     if separator != b"," and b"," in body:
         body = body.replace(b",", b".")
     # Aligned columns are padded with blanks, and no cell has any inside.
@@ -119,9 +122,9 @@ def _level(scan: dict[str, Any]) -> int:
 def _xml_reader(data: bytes) -> Any:
     from pyteomics import mzml, mzxml
 
-    if b"<mzXML" in data[:_HEADER_BYTES]:
+    if b"<mzXML" in data[:HEADER_BYTES]:
         reader = mzxml.MzXML(io.BytesIO(data), use_index=False)
-    elif b"<mzML" in data[:_HEADER_BYTES]:
+    elif b"<mzML" in data[:HEADER_BYTES]:
         # The vocabulary only gives parameters their types. Without one, pyteomics downloads it for every file.
         vocabulary: defaultdict[str, Any] = defaultdict(lambda: SimpleNamespace(name=None, relationship=()))
         reader = mzml.MzML(io.BytesIO(data), use_index=False, cv=vocabulary)

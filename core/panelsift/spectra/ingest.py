@@ -30,7 +30,7 @@ _MEAN_POINTS, _MEAN_POOL = 2000, 8
 def is_spectra(path: Path) -> bool:
     """Whether this is a zip of spectra, as opposed to a workbook or a zipped table."""
     with suppress(InputError), open_spectra(path) as archive:
-        return any(archive.looks_like_spectrum(sample) for sample in archive.samples[:5])
+        return archive.holds_spectra()
     return False
 
 
@@ -58,7 +58,7 @@ def combine_spectra(
 ) -> Dataset:
     with open_spectra(path) as archive:
         options = _settled(archive, options, reference)
-    samples = archive.samples
+        samples = archive.samples
     # The traces are needed only once the peak list is known. They wait on disk, so that memory holds only peaks.
     with TemporaryFile() as traces:
         detected = list(_spool(outputs, traces))

@@ -16,8 +16,11 @@ _LEAST_COVERAGE = 0.95
 # Turns a median absolute deviation into a standard deviation.
 _MAD_SCALE = 1.4826
 _NOISE_BLOCK = 512
-# The baseline runs along the bottom of the noise, so noise alone reaches about five of its standard deviations.
-_HEIGHT_OVER_NOISE = 7.0
+# As a share of the spectrum's range.
+_LEAST_NOISE = 5e-5
+# In standard deviations of the noise. The baseline runs along its bottom, so its middle lies up to this far above.
+_HIGHEST_FLOOR = 4.0
+_HEIGHT_OVER_FLOOR = 5.0
 _PROMINENCE_OVER_NOISE = 4.0
 
 
@@ -40,8 +43,8 @@ def process_spectrum(spectrum: Spectrum, options: SpectraOptions) -> Processed:
         weights = _smoothing_weights(half_window)
         intensity = np.convolve(np.pad(intensity, half_window, "reflect", reflect_type="odd"), weights, "valid")
         noise *= np.linalg.norm(weights)
-    # Even a spectrum without noise has rounding error.
-    noise = np.maximum(noise, 1e-6 * np.abs(intensity).max())
+    # Even in a spectrum without noise, the filters leave faint ripples beside tall peaks.
+    noise = np.maximum(noise, _LEAST_NOISE * np.ptp(intensity))
     if options.baseline_half_window:
         intensity = intensity - snip_baseline(intensity, options.baseline_half_window)
     apexes = _detect(intensity, noise, options.peak_half_window or 1, options.snr)
@@ -58,11 +61,14 @@ def process_spectrum(spectrum: Spectrum, options: SpectraOptions) -> Processed:
 
 def noise_levels(intensity: Floats) -> Floats:
     """The local standard deviation of the point-to-point noise, from second differences, which peaks barely move."""
-    bends = np.abs(np.diff(intensity, 2))
-    size = min(_NOISE_BLOCK, len(bends))
-    blocks = bends[: len(bends) // size * size].reshape(-1, size)
-    levels = _MAD_SCALE * np.sort(blocks, axis=1)[:, size // 2] / np.sqrt(6)
-    return np.interp(np.arange(len(intensity)), (np.arange(len(levels)) + 0.5) * size, levels)
+    bends = np.pad(np.abs(np.diff(intensity, 2)), 1, "edge")
+    return _MAD_SCALE / np.sqrt(6) * _local_median(bends)
+
+
+def _local_median(values: Floats) -> Floats:
+    size = min(_NOISE_BLOCK, len(values))
+    medians = np.sort(values[: len(values) // size * size].reshape(-1, size), axis=1)[:, size // 2]
+    return np.interp(np.arange(len(values)), (np.arange(len(medians)) + 0.5) * size, medians)
 
 
 def snip_baseline(intensity: Floats, half_window: int) -> Floats:
@@ -107,6 +113,7 @@ def _detect(intensity: Floats, noise: Floats, half_window: int, snr: float) -> I
     from scipy.signal import find_peaks, peak_prominences
 
     spread = _MAD_SCALE * np.median(np.abs(intensity - np.median(intensity)))
-    apexes, _ = find_peaks(intensity, height=np.maximum(snr * spread, _HEIGHT_OVER_NOISE * noise))
+    floor = np.minimum(_local_median(intensity), _HIGHEST_FLOOR * noise)
+    apexes, _ = find_peaks(intensity, height=np.maximum(snr * spread, floor + _HEIGHT_OVER_FLOOR * noise))
     apexes = apexes[intensity[apexes] == maximum_filter1d(intensity, 2 * half_window + 1)[apexes]]
     return apexes[peak_prominences(intensity, apexes)[0] >= _PROMINENCE_OVER_NOISE * noise[apexes]]

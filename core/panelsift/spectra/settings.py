@@ -11,6 +11,8 @@ USUAL_RANGE = (2000.0, 40_000.0)
 
 # In points: what a spectrum without any clear peak is taken to have.
 _USUAL_WIDTH = 30.0
+# Narrower peaks would ring under even the shortest filter.
+_NARROWEST_SMOOTHED = 6.0
 
 
 def settle_options(options: SpectraOptions, probes: list[Spectrum]) -> SpectraOptions:
@@ -28,7 +30,7 @@ def settle_options(options: SpectraOptions, probes: list[Spectrum]) -> SpectraOp
     # Smoothing must spare the narrow peaks, and the baseline must pass under the broad ones.
     narrow, broad = np.percentile(widths, [25, 75])
     chosen = {
-        "smoothing_half_window": int(np.clip(round(0.3 * narrow), 2, 1000)),
+        "smoothing_half_window": min(round(0.3 * narrow), 1000) if narrow >= _NARROWEST_SMOOTHED else 0,
         "baseline_half_window": int(np.clip(round(2.5 * broad), 10, 10_000)),
         "peak_half_window": int(np.clip(round(0.6 * narrow), 2, 10_000)),
     }
