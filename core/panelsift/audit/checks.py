@@ -142,7 +142,7 @@ def _whole_study(
     return Study(
         dataset=dataset,
         rows=rows,
-        values=dataset.values[np.ix_(rows, [dataset.feature_index[name] for name in features])],
+        values=dataset.values[np.ix_(rows, np.array([dataset.feature_index[name] for name in features], dtype=int))],
         features=features,
         n_clinical=0,
         classes=["all"],
