@@ -49,7 +49,9 @@ def experiment_seconds(stack: Stack, spec: dict[str, Any], repeats: int = 3) -> 
 
 def peak_megabytes(stack: Stack) -> float:
     """The most memory that any worker slot has held. Linux only."""
-    lines = (line for slot in stack.slot_processes() for line in Path(f"/proc/{slot.pid}/status").read_text().split("\n"))
+    lines = (
+        line for slot in stack.slot_processes() for line in Path(f"/proc/{slot.pid}/status").read_text().split("\n")
+    )
     return max(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 

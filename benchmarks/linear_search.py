@@ -12,7 +12,9 @@ def main() -> None:
         for rule in ("separation", "pooled_auc"):
             ours, experiment = experiment_seconds(stack, search | {"rank_by": rule}, repeats=5)
             show_ratio(f"Linear search by {rule}", ours, "mlxtend", theirs)
-            permuted, _ = experiment_seconds(stack, {"kind": "permutation_test", "experiment_id": experiment}, repeats=1)
+            permuted, _ = experiment_seconds(
+                stack, {"kind": "permutation_test", "experiment_id": experiment}, repeats=1
+            )
             print(f"  1000 permutations of it: {permuted:.3g} s, the cost of {permuted / ours:.1f} searches")
         for rule, count in (("separation", 100), ("separation", 200), ("validation_auc", 100)):
             large = search | {"rank_by": rule, "candidates": {"count": count}}

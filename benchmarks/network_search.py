@@ -27,7 +27,9 @@ def main(stack_name: str = "embedded") -> None:
         def page() -> None:
             stack.http.get(f"/v1/experiments/{experiment}/panels", params=query).raise_for_status()
 
-        print(f"A filtered page of panels: {seconds(page) * 1000:.0f} ms at first, then {seconds(page, 9) * 1000:.0f} ms")
+        print(
+            f"A filtered page of panels: {seconds(page) * 1000:.0f} ms at first, then {seconds(page, 9) * 1000:.0f} ms"
+        )
         print(f"Peak memory of a worker slot: {peak_megabytes(stack):.0f} MB")
     show_ratio("Network search", ours, "JAX", peer_seconds("jax_network.py"))
 

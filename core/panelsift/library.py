@@ -43,16 +43,11 @@ def run(
     if dataset is None:
         raise InputError("Pass a dataset, or the experiment that this one builds on.")
     if not isinstance(spec, Spec):
-        given = {
-            "dataset_id": not experiment,
-            "experiment_id": experiment,
-            "gene_sets_id": gene_sets,
-            "model_id": model,
-        }
+        ids = {"dataset_id": not experiment, "experiment_id": experiment, "gene_sets_id": gene_sets, "model_id": model}
         known = KINDS[spec["kind"]].spec.model_fields if spec.get("kind") in KINDS else {}
-        spec = parse_spec({name: "local" for name, value in given.items() if value and name in known} | dict(spec))
-    parent = (experiment.spec, experiment.result) if experiment else (None, None)
-    inputs = Inputs(dataset, *parent, gene_sets, model)
+        spec = parse_spec({name: "local" for name, given in ids.items() if given and name in known} | dict(spec))
+    parent_spec, parent_result = (experiment.spec, experiment.result) if experiment else (None, None)
+    inputs = Inputs(dataset, parent_spec, parent_result, gene_sets, model)
     # As in a worker: the number of BLAS threads changes the last digits, and small products are faster on one.
     with threadpool_limits(1):
         plan = plan_experiment(spec, inputs)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from panelsift.errors import InputError
 from panelsift.model import FrozenPreprocessing, Model, Stage, TestVector
 from panelsift.preprocessing import FittedPreprocessing
 from panelsift.randomness import stream
@@ -21,8 +20,6 @@ def lock_model(
     development: Study | None = None,
 ) -> Model:
     """`steps` were fitted on `training`; `development` also holds the samples that only helped to choose."""
-    if not all(stage.classifier.storable for stage in stages):
-        raise InputError("This classifier cannot be stored as JSON, so it cannot be locked. Choose another one.")
     used = {name for stage in stages for name in stage.features}
     steps = steps.narrowed(np.flatnonzero([training.features[column] in used for column in steps.kept]))
     features = [training.features[column] for column in steps.kept]
@@ -44,6 +41,7 @@ def lock_model(
             fill=steps.fill,
             mean=steps.mean,
             scale=steps.scale,
+            ranks=steps.ranks,
             low=complete.min(axis=0),
             high=complete.max(axis=0),
         ),

@@ -1,4 +1,4 @@
-"""A locked model: frozen preprocessing, classifiers and threshold, as versioned JSON that scores without the service."""
+"""A locked model: frozen preprocessing, classifiers and threshold, as versioned JSON."""
 
 import hashlib
 import json
@@ -11,6 +11,7 @@ from pydantic import Field
 
 from panelsift.classifiers import INCONCLUSIVE, AnyFitted
 from panelsift.preprocessing import FittedPreprocessing
+from panelsift.preprocessing.ranks import RankScale
 from panelsift.preprocessing.transforms import Normalization, Transform
 from panelsift.schema import Floats, Ints, Schema, StoredFloats
 
@@ -34,6 +35,7 @@ class FrozenPreprocessing(Schema):
     fill: StoredFloats
     mean: StoredFloats
     scale: StoredFloats
+    ranks: RankScale | None
     # The training range, after transform and normalisation.
     low: StoredFloats
     high: StoredFloats

@@ -117,10 +117,11 @@ class Study:
         *,
         always_keep: Ints | None = None,
         only: Ints | None = None,
+        ranked: bool = False,
     ) -> tuple[FittedPreprocessing, Floats]:
         values, logged = self.values[training], bool(self.dataset.logged)
         return fit_preprocessing(
-            spec, values, logged=logged, n_clinical=self.n_clinical, always_keep=always_keep, only=only
+            spec, values, logged=logged, n_clinical=self.n_clinical, always_keep=always_keep, only=only, ranked=ranked
         )
 
 
@@ -147,7 +148,7 @@ def select_study(
     if misused := [name for name in clinical if name in reserved]:
         raise InputError(f"{quoted(misused)} is the label, subject, batch, split or a filter: it cannot be in a panel.")
     features = _usable_features(dataset, reserved, design.exclude_features)
-    values = dataset.values[np.ix_(included, [dataset.feature_index[name] for name in features])]
+    values = dataset.values[np.ix_(included, np.array([dataset.feature_index[name] for name in features]))]
     rows = np.flatnonzero(included)
     keys = [dataset.samples[row] for row in rows] if dataset.has_ids else _content_keys(values, labels, rows)
     order = sorted(range(len(rows)), key=keys.__getitem__)

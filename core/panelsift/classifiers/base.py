@@ -1,7 +1,7 @@
 """What every classifier offers. Inputs are standardised and complete; classes are codes from 0."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
@@ -20,9 +20,6 @@ StoredInts = Annotated[
 
 class Fitted(Schema):
     """A trained classifier. Its fields, as JSON, are all that is needed to score a sample."""
-
-    # False where the fields do not hold the whole classifier, so that it cannot be locked as a model.
-    storable: ClassVar[bool] = True
 
     @abstractmethod
     def probabilities(self, x: Floats) -> Floats:

@@ -50,16 +50,15 @@ def lock(
     rank: int | None = None,
     cell: int | None = None,
 ) -> Model:
-    """A reported panel exactly as it was tested, from `Outcome.models`; or a cell or cascade refitted on all samples."""
+    """A reported panel as it was tested, from `Outcome.models`; or a cell or cascade refitted on all samples."""
     if refit := KINDS[spec.kind].refit:
         if rank is not None:
             raise InputError(f"`rank` chooses among the panels of a search, and this is a {spec.kind}.")
         return refit(spec, result, load_dataset(), cell)
     if not panels:
-        raise InputError(
-            f"This {spec.kind} has no model to lock: it fits none, or its classifier cannot be stored as JSON."
-        )
-    if cell is not None or not 1 <= (rank := 1 if rank is None else rank) <= len(panels):
+        raise InputError(f"A {spec.kind} fits no model, so there is none to lock.")
+    rank = 1 if rank is None else rank
+    if cell is not None or not 1 <= rank <= len(panels):
         raise InputError(f"Give the `rank` of a reported panel, from 1 to {len(panels)}; `report_top` sets how many.")
     return panels[rank - 1]
 

@@ -6,16 +6,16 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.special import logit
 
 from panelsift.arrays import Arrays
+from panelsift.calibration import Calibration, calibration_of
 from panelsift.errors import InputError, quoted
 from panelsift.experiments.kind import Inputs, Kind, Outcome, Plan, Result, Shard, Spec
 from panelsift.metrics import Metrics, classification_metrics
 from panelsift.model import Model
 from panelsift.prediction import model_inputs, sample_warnings
 from panelsift.replicates import guard_replicates
-from panelsift.schema import Bools, Finding, Floats, Schema
+from panelsift.schema import Finding
 from panelsift.study import Design, SampleCounts, Study, select_study, unlabelled_warning
 
 
@@ -26,22 +26,6 @@ class ModelEvaluationSpec(Design, Spec):
     model_id: str
     dataset_id: str
     prevalence: float | None = Field(None, gt=0, lt=1, description="Gives predictive values at this prevalence")
-
-
-class CalibrationBin(Schema):
-    n: int
-    predicted: float
-    observed: float
-
-
-class Calibration(Schema):
-    """Of the positive class's probability; with more classes, of the highest probability against its being right."""
-
-    brier: float
-    # A logistic regression of the outcome on the logit of the probability: 0 and 1 are perfect.
-    intercept: float | None
-    slope: float | None
-    bins: list[CalibrationBin]
 
 
 class ModelEvaluationResult(Result):
@@ -83,10 +67,6 @@ def combine(
     model, study = _model_and_study(plan.spec, inputs)
     values = model_inputs(model, inputs.dataset)[study.rows]
     probabilities, calls = model.classify(values)
-    if len(model.classes) == 2:
-        calibration = _calibration(probabilities[:, 1], study.y == 1)
-    else:
-        calibration = _calibration(probabilities.max(axis=1), probabilities.argmax(axis=1) == study.y)
     flagged = [name for name, found in zip(study.samples, sample_warnings(model, values), strict=True) if found]
     message = f"{len(flagged)} samples lie far outside the training range, or on another scale: {quoted(flagged)}."
     result = ModelEvaluationResult(
@@ -98,7 +78,7 @@ def combine(
         metrics=classification_metrics(
             probabilities, calls, study.y, study.subjects, model.classes, plan.spec.prevalence
         ),
-        calibration=calibration,
+        calibration=calibration_of(probabilities, study.y),
         test_looks=1,
         warnings=[Finding(code="out_of_range", message=message)] if flagged else [],
     )
@@ -123,29 +103,6 @@ def _model_and_study(spec: ModelEvaluationSpec, inputs: Inputs) -> tuple[Model, 
         )
     codes = np.array([model.classes.index(name) for name in study.classes])
     return model, replace(study, classes=model.classes, y=codes[study.y])
-
-
-def _calibration(predicted: Floats, happened: Bools) -> Calibration:
-    # Bins of about equal size and at least ten samples; equal predictions share a bin.
-    edges = np.quantile(predicted, np.linspace(0, 1, min(10, max(2, len(predicted) // 10)) + 1)[1:-1])
-    which = np.searchsorted(edges, predicted)
-    bins = [
-        CalibrationBin(n=int(inside.sum()), predicted=predicted[inside].mean(), observed=happened[inside].mean())
-        for inside in (which == number for number in np.unique(which))
-    ]
-    intercept, slope = _recalibration(logit(np.clip(predicted, 1e-9, 1 - 1e-9)), happened)
-    return Calibration(brier=((predicted - happened) ** 2).mean(), intercept=intercept, slope=slope, bins=bins)
-
-
-def _recalibration(logits: Floats, happened: Bools) -> tuple[float | None, float | None]:
-    """Undefined where the outcomes do not overlap, since the best slope is then infinite."""
-    from sklearn.linear_model import LogisticRegression
-
-    yes, no = logits[happened], logits[~happened]
-    if not len(yes) or not len(no) or yes.min() >= no.max() or no.min() >= yes.max():
-        return None, None
-    fit = LogisticRegression(C=1e12, tol=1e-8, max_iter=1000).fit(logits[:, None], happened)
-    return float(fit.intercept_[0]), float(fit.coef_[0, 0])
 
 
 KIND = Kind(ModelEvaluationSpec, ModelEvaluationResult, plan, run, combine)

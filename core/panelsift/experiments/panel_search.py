@@ -100,6 +100,7 @@ def combine(plan: Plan[PanelSearchSpec], inputs: Inputs, outputs: Iterable[Array
         samples=cohorts.everyone.counts(),
         parts=cohorts.counts(),
         fitted_on=["train", "validation"] if len(search.learned.rows) > len(search.development.training) else ["train"],
+        shrinkage=getattr(search.classifier, "shrinkage", None),
         n_features=len(search.learned.steps.kept),
         n_panels=sum(map(search.count, spec.sizes)),
         n_stored=len(table),

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from panelsift.preprocessing.ranks import RankScale
 from panelsift.preprocessing.spec import Preprocessing, looks_linear
 from panelsift.preprocessing.transforms import Normalization, Profiles, Transform, medians_of_sorted
 from panelsift.schema import Bools, Floats, Ints
@@ -25,6 +26,7 @@ class FittedPreprocessing:
     fill: Floats
     mean: Floats
     scale: Floats
+    ranks: RankScale | None = None
 
     def measure(self, values: Floats) -> Floats:
         """The kept columns, transformed and normalised, with missing values still NaN."""
@@ -39,7 +41,8 @@ class FittedPreprocessing:
         return result
 
     def standardize(self, measured: Floats) -> Floats:
-        return (np.where(np.isnan(measured), self.fill, measured) - self.mean) / self.scale
+        x = (np.where(np.isnan(measured), self.fill, measured) - self.mean) / self.scale
+        return x if self.ranks is None else self.ranks.apply(x)
 
     def apply(self, values: Floats) -> Floats:
         return self.standardize(self.measure(values))
@@ -52,6 +55,7 @@ class FittedPreprocessing:
             fill=self.fill[positions],
             mean=self.mean[positions],
             scale=self.scale[positions],
+            ranks=self.ranks and self.ranks.narrowed(positions),
         )
 
 
@@ -63,6 +67,7 @@ def fit_preprocessing(
     n_clinical: int = 0,
     always_keep: Ints | None = None,
     only: Ints | None = None,
+    ranked: bool = False,
 ) -> tuple[FittedPreprocessing, Floats]:
     """Fit a resolved spec. Also gives `measure(training)`, which costs nothing more.
 
@@ -80,7 +85,9 @@ def fit_preprocessing(
     logged = shifts_levels(spec, training[:, :n_measured], logged)
     reference = Profiles(training[:, :n_measured], spec.transform, spec.normalize).reference()
     unset = np.empty(0)
-    steps = FittedPreprocessing(spec.transform, spec.normalize, logged, reference, n_clinical, kept, *[unset] * 3)
+    steps = FittedPreprocessing(
+        spec.transform, spec.normalize, logged, reference, n_clinical, kept, unset, unset, unset
+    )
     measured = steps.measure(training)
 
     fill = fill_values(measured, np.full(len(kept), spec.impute == "minimum") & ~is_clinical[kept])
@@ -89,7 +96,8 @@ def fit_preprocessing(
     # A constant column becomes exactly zero, not rounding error magnified.
     constant = np.ptp(complete, axis=0) == 0
     mean[constant], scale[constant] = complete[0, constant], 1.0
-    return replace(steps, fill=fill, mean=mean, scale=scale), measured
+    ranks = RankScale.fit((complete - mean) / scale) if ranked else None
+    return replace(steps, fill=fill, mean=mean, scale=scale, ranks=ranks), measured
 
 
 def shifts_levels(spec: Preprocessing, values: Floats, logged: bool) -> bool:

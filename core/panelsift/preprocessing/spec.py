@@ -30,7 +30,9 @@ def resolve_preprocessing(
     transform, warnings = _choose_transform(spec.transform, values, logged)
     impute = spec.impute
     if impute == "auto":
-        impute = "minimum" if _missing_when_scarce(transformed(values, transform)) else "median"
+        # A zero among intensities says that nothing was detected.
+        undetected = transform == "log2" and (values == 0).mean() > 0.05
+        impute = "minimum" if undetected or _missing_when_scarce(transformed(values, transform)) else "median"
     if spec.normalize == "total" and transform == "none" and (logged or _negative_share(values) > 0.01):
         raise InputError("normalize 'total' needs intensities, and these values are logarithms. Use 'median'.")
     return spec.model_copy(update={"transform": transform, "impute": impute}), warnings

@@ -20,10 +20,11 @@ def baseline_scores(search: Search, unseen: Study) -> Arrays:
     """Each baseline's scores for the unseen samples, whose labels are not read, and the columns of its panel."""
     study, spec = search.study, search.spec
     learned, screen = search.learned, search.screen
-    if len(learned.rows) < len(study.y):
-        # The validation samples helped the search to choose, so its rivals may learn from them too.
+    if len(learned.rows) < len(study.y) or spec.scale != "standard":
+        # Rivals are the usual recipes, on standardised values. They learn from the validation samples too, which
+        # helped the search to choose.
         merged = replace(search.development, is_validation=np.zeros(len(study.y), dtype=bool))
-        learned = learn(spec, merged)
+        learned = learn(spec.model_copy(update={"scale": "standard"}), merged)
         screen = screen_features(study, learned)
     x, x_unseen, n_classes = learned.x, learned.steps.apply(unseen.values), len(study.classes)
     required = np.searchsorted(learned.steps.kept, search.candidates[search.is_required])

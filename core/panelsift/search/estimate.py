@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from panelsift.arrays import Arrays
+from panelsift.calibration import calibration_of
 from panelsift.metrics import Roc, auc_interval, classification_metrics, macro_auc, roc_curve
 from panelsift.schema import Finding, Floats, Ints
 from panelsift.search.result import Baseline, Baselines, Estimate, RandomPanels
@@ -56,6 +57,7 @@ def estimate_from(
         specificity=pooled.specificity,
         predictive_values=pooled.predictive_values,
         roc=_mean_roc(scores, labels),
+        calibration=calibration_of(np.vstack(scores), y),
         auc_by_fold=[value for value in by_fold if not np.isnan(value)],
     )
 

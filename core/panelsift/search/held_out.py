@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelsift.classifiers import Classifier
-from panelsift.classifiers.lda import Lda, pooled_moments
+from panelsift.classifiers.lda import Lda
 from panelsift.classifiers.neural_net import NeuralNet
 from panelsift.schema import Floats, Ints
 
@@ -43,7 +43,7 @@ class Trial:
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
         assert isinstance(self.classifier, Lda)
-        return pooled_moments(self.train, self.y, self.n_classes, self.classifier.shrinkage or 0.0)
+        return self.classifier.moments(self.train, self.y, self.n_classes)
 
     def _linear_log_odds(self, panels: Ints) -> LogOdds:
         """Each class against class 0 is a two-class discriminant under the same covariance."""

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from panelsift.classifiers import Fitted
-from panelsift.classifiers.lda import Lda, pooled_moments
+from panelsift.classifiers import Classifier, Fitted
+from panelsift.classifiers.lda import Lda
 from panelsift.combinations import rank, unrank
 from panelsift.preprocessing import FittedPreprocessing
 from panelsift.randomness import stream
@@ -26,6 +26,7 @@ from panelsift.study import Study, codes
 
 # Work is cut so that its arrays stay in the processor's cache.
 _SCORES_AT_ONCE = 1 << 18
+_TUNING_FEATURES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,17 @@ class Search:
         """Where the candidates are among the columns of `learned.x`."""
         return np.searchsorted(self.learned.steps.kept, self.candidates)
 
+    @cached_property
+    def classifier(self) -> Classifier:
+        """`auto` shrinkage is tuned once, on the screen's strongest features, so that no score depends on its rivals."""
+        if not isinstance(asked := self.spec.classifier, Lda):
+            return asked
+        rows, n_classes = self.learned.rows, len(self.study.classes)
+        # One sample a subject and class, since leaving one replicate out would leave its twin in.
+        first = np.unique(self.study.subjects[rows] * n_classes + self.study.y[rows], return_index=True)[1]
+        x = self.learned.x[np.ix_(first, self.screen.order[:_TUNING_FEATURES])]
+        return Lda(shrinkage=asked.shrinkage_for(x, self.study.y[rows[first]], n_classes))
+
     def count(self, size: int) -> int:
         return comb(*self._choice(size))
 
@@ -112,7 +124,7 @@ class Search:
         positions, n_classes = self.positions[panel], len(self.study.classes)
         x, y = self.learned.x[:, positions], self.study.y[self.learned.rows]
         steps = self.learned.steps.narrowed(positions)
-        classifier = self.spec.classifier.fit(x, y, n_classes, self.spec.seed)
+        classifier = self.classifier.fit(x, y, n_classes, self.spec.seed)
         threshold = None
         if with_threshold and n_classes == 2:
             held_out = np.empty(len(self.study.y))
@@ -163,7 +175,7 @@ class Search:
                 walk_separations(covariance, difference, panel, distances)
             # Single precision lets panels that differ by an identical feature tie.
             rounded = (distances + base if base else distances).astype(np.float32)
-            passing = rounded.argmax(keepdims=True) if keep == 1 else np.flatnonzero(rounded > floor)
+            passing = rounded.argmax(axis=0, keepdims=True) if keep == 1 else np.flatnonzero(rounded > floor)
             numbers, squared = np.r_[numbers, first + passing], np.r_[squared, rounded[passing]]
             if len(numbers) > 1.5 * keep:
                 floor = np.partition(squared, -keep)[-keep]
@@ -176,9 +188,9 @@ class Search:
     @cached_property
     def _given_required(self) -> tuple[Floats, Floats, float]:
         """The free candidates' covariance and mean difference once the required features are accounted for."""
-        assert isinstance(self.spec.classifier, Lda)
+        assert isinstance(self.classifier, Lda)
         x, y = self.learned.x[:, self.positions], self.study.y[self.learned.rows]
-        means, covariance = pooled_moments(x, y, 2, self.spec.classifier.shrinkage or 0.0)
+        means, covariance = self.classifier.moments(x, y, 2)
         difference, required, free = means[1] - means[0], self.is_required, ~self.is_required
         known, cross = covariance[np.ix_(required, required)], covariance[np.ix_(required, free)]
         weights = np.linalg.solve(known, difference[required])
@@ -202,6 +214,8 @@ class Search:
 
     def _trial(self, training: Ints, held_out: Ints) -> Trial:
         study, spec = self.study, self.spec
-        steps, measured = study.fit_preprocessing(spec.preprocessing, training, only=self.candidates)
+        steps, measured = study.fit_preprocessing(
+            spec.preprocessing, training, only=self.candidates, ranked=spec.scale == "rank"
+        )
         train, unseen = steps.standardize(measured), steps.apply(study.values[held_out])
-        return Trial(spec.classifier, len(study.classes), spec.seed, train, study.y[training], unseen, held_out)
+        return Trial(self.classifier, len(study.classes), spec.seed, train, study.y[training], unseen, held_out)

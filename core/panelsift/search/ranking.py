@@ -19,7 +19,7 @@ class Ranking(NamedTuple):
     validation_auc: Floats
 
     def take(self, which: Ints | slice) -> Self:
-        return self._make(column[which] for column in self)
+        return type(self)._make(column[which] for column in self)
 
     def contenders(self, count: int) -> Self:
         """The best `count`, in no particular order."""

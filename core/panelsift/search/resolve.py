@@ -10,8 +10,6 @@ from panelsift.search.cohorts import Cohorts
 from panelsift.search.spec import PanelSearchSpec, RankBy, Threshold
 from panelsift.study import Study
 
-DEFAULT_SHRINKAGE = 0.5
-
 
 def resolve_spec(spec: PanelSearchSpec, cohorts: Cohorts) -> tuple[PanelSearchSpec, list[Finding]]:
     development = cohorts.development
@@ -23,13 +21,15 @@ def resolve_spec(spec: PanelSearchSpec, cohorts: Cohorts) -> tuple[PanelSearchSp
         raise InputError(f"A panel of {spec.sizes[-1]} needs a candidates.count of at least {spec.sizes[-1]}.")
     classifier = spec.classifier
     if isinstance(classifier, Lda) and classifier.shrinkage is None:
-        classifier = Lda(shrinkage=DEFAULT_SHRINKAGE)
+        classifier = Lda(shrinkage="auto")
+    is_default_recipe = classifier == Lda(shrinkage="auto") and spec.rank_by in (None, "separation")
     measured = study.values[development.training, : len(study.features) - study.n_clinical]
     preprocessing, warnings = resolve_preprocessing(spec.preprocessing, measured, study.dataset.logged)
     resolved = {
         "classifier": classifier,
         "preprocessing": preprocessing,
         "rank_by": _rank_by(spec, len(study.classes), bool(np.any(development.is_validation))),
+        "scale": spec.scale or ("rank" if is_default_recipe else "standard"),
         "required_features": required,
         "subject": study.subject_column,
     }

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from panelsift.calibration import Calibration
 from panelsift.experiments.kind import Result
 from panelsift.metrics import Interval, Metrics, PredictiveValues, Roc
 from panelsift.schema import Schema
@@ -52,6 +53,7 @@ class Estimate(Schema):
     predictive_values: PredictiveValues | None
     roc: Roc | None = Field(description="In nested cross-validation, the mean of the folds' curves")
     auc_by_fold: list[float]
+    calibration: Calibration
 
 
 class Baseline(Schema):
@@ -104,6 +106,7 @@ class PanelSearchResult(Result):
     samples: SampleCounts
     parts: dict[Part, dict[str, int]] = Field(description="Samples by part and class")
     fitted_on: list[Part] = Field(description="The parts that the screen and the reported models learned from")
+    shrinkage: float | None = Field(description="What `lda` was fitted with")
     n_features: int = Field(description="Features that passed the presence filter")
     n_panels: int
     n_stored: int

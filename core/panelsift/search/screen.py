@@ -38,7 +38,7 @@ def learning_rows(spec: PanelSearchSpec, development: Development) -> Ints:
 def learn(spec: PanelSearchSpec, development: Development) -> Learned:
     study, rows = development.study, learning_rows(spec, development)
     named = named_columns(study, [*spec.required_features, *(spec.candidates.features or [])])
-    steps, measured = study.fit_preprocessing(spec.preprocessing, rows, always_keep=named)
+    steps, measured = study.fit_preprocessing(spec.preprocessing, rows, always_keep=named, ranked=spec.scale == "rank")
     return Learned(rows, steps, steps.standardize(measured))
 
 

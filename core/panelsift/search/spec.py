@@ -96,6 +96,9 @@ class PanelSearchSpec(ComparisonSpec):
     panel_size: PanelSize | Annotated[list[PanelSize], Field(min_length=1, max_length=10)] = 5
     folds: int = Field(5, ge=2, le=20)
     classifier: AnyClassifier = Lda()
+    scale: Literal["rank", "standard"] | None = Field(
+        None, description="Default: `rank` for the default classifier and ranking, else `standard`"
+    )
     rank_by: RankBy | None = Field(None, description="Default: `separation` for two-class `lda`, else `pooled_auc`")
     report_top: int = Field(3, ge=1, le=10)
     nested: Nested = Nested()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from panelsift.anova import q_values
+from panelsift.arrays import Arrays
 from panelsift.locking import lock_model
 from panelsift.metrics import Metrics, classification_metrics
 from panelsift.model import Model, Stage
@@ -38,7 +39,7 @@ def panel_table(search: Search, rankings: Mapping[int, Ranking], chosen: int) ->
         numbers = rankings[size].number
         members[start : start + len(numbers), :size] = search.panels(size, numbers)
         start += len(numbers)
-    columns = {
+    columns: Arrays = {
         "rank": np.arange(1, len(members) + 1, dtype=np.int32),
         "features": members,
         "score": ranking.score,
@@ -95,8 +96,6 @@ def reported_panels(
 
 
 def locked_models(search: Search, fits: list[FittedPanel]) -> list[Model]:
-    if not fits[0].classifier.storable:
-        return []
     training, between = search.study.subset(search.learned.rows), [[name] for name in search.study.classes]
     return [
         lock_model(

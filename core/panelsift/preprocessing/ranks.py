@@ -1,0 +1,40 @@
+"""Puts each standardised feature on the scale of its training ranks, so that outliers lose their pull."""
+
+from typing import Self
+
+import numpy as np
+
+from panelsift.schema import Floats, Ints, Schema, StoredFloats
+
+_N_KNOTS = 21
+
+
+class RankScale(Schema):
+    """A row a feature: `knots` map onto `levels`, linearly in between and with a slope of one beyond the ends.
+
+    The slope keeps the samples of a shifted cohort in order, where plain ranks would make them all tie.
+    """
+
+    knots: StoredFloats
+    levels: StoredFloats
+
+    @classmethod
+    def fit(cls, x: Floats) -> Self:
+        """The training samples come out with a mean of zero and a variance of one."""
+        ascending = np.sort(x.T, axis=1)
+        lower, share = np.divmod(np.arange(_N_KNOTS) * (len(x) - 1), _N_KNOTS - 1)
+        gaps = ascending[:, np.minimum(lower + 1, len(x) - 1)] - ascending[:, lower]
+        knots = ascending[:, lower] + gaps * share / (_N_KNOTS - 1)
+        # Equal knots, as imputation makes, share their mean rank.
+        ranks = np.sign(knots[:, :, None] - knots[:, None, :]).sum(axis=2)
+        mapped = cls(knots=knots, levels=ranks).apply(x).T
+        spread = mapped.std(axis=1, keepdims=True)
+        return cls(knots=knots, levels=(ranks - mapped.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1))
+
+    def apply(self, x: Floats) -> Floats:
+        from panelsift.kernels.interpolation import interpolate_rows
+
+        return interpolate_rows(*map(np.ascontiguousarray, (x.T, self.knots, self.levels))).T
+
+    def narrowed(self, positions: Ints) -> Self:
+        return type(self)(knots=self.knots[positions], levels=self.levels[positions])

@@ -1,0 +1,95 @@
+"""Locked panels, predictions and evaluation on a new cohort."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import brier_score_loss, roc_auc_score
+
+import panelsift
+from panelsift.errors import InputError
+from panelsift.model import Model
+from panelsift.prediction import Sample, predict_dataset, predict_samples
+from panelsift.simulation import simulate_study
+from tests.search.studies import LABEL, PAPER, annotated, is_cancer, reordered, rows_of, search, small_study
+
+EVALUATION = {"kind": "model_evaluation", "label": LABEL, "where": {"study": ["B"]}}
+
+
+def specimen(dataset, row, change=lambda value: value):
+    values = {n: None if np.isnan(v) else change(v) for n, v in zip(dataset.features, dataset.values[row], strict=True)}
+    return Sample(id=dataset.samples[row], values=values)
+
+
+@pytest.fixture(scope="module", params=[{}, PAPER, {"preprocessing": {"normalize": "median"}}])
+def experiment(request):
+    return search(small_study(missing=0.05), **request.param)
+
+
+def test_an_exported_panel_gives_exactly_the_reported_test_figures(experiment):
+    model = Model.model_validate_json(experiment.lock(rank=2).model_dump_json())
+    assert model.sha256 == experiment.lock(rank=2).sha256
+    test = reordered(experiment.dataset, rows_of(experiment.dataset, "B"))
+    predictions, reported = predict_dataset(model, test), experiment.result.best[1].metrics.test
+    assert roc_auc_score(is_cancer(test), [item.score for item in predictions]) == pytest.approx(reported.auc, 1e-12)
+    called = np.array([item.call == "cancer" for item in predictions])
+    assert ((called & is_cancer(test)).sum(), called.sum()) == (
+        reported.confusion.tp,
+        reported.confusion.tp + reported.confusion.fp,
+    )
+    assert panelsift.run(EVALUATION, experiment.dataset, model=model).result.metrics == reported
+
+
+def test_the_test_vectors_hold_and_are_nobody_s_profile(experiment):
+    model = Model.model_validate_json(experiment.lock().model_dump_json())
+    real = np.column_stack([experiment.dataset.numbers(name) for name in model.input_features])
+    for vector in model.test_vectors:
+        sample = Sample(id="v", values=dict(zip(model.input_features, vector.values, strict=True)))
+        assert list(predict_samples(model, [sample])[0].probabilities.values()) == vector.probabilities
+        assert not (real == np.array(vector.values, dtype=float)).all(axis=1).any()
+
+
+def test_a_score_does_not_depend_on_the_batch_or_the_column_order(experiment):
+    model, dataset = experiment.lock(), experiment.dataset
+    together = predict_dataset(model, reordered(dataset, np.arange(100), np.arange(40)[::-1]))
+    assert [predict_samples(model, [specimen(dataset, row)])[0] for row in range(100)] == together
+    assert sum(bool(item.warnings) for item in together) <= 2
+
+
+def test_an_absent_input_is_named_and_a_wrong_scale_is_flagged(experiment):
+    model, dataset = experiment.lock(), experiment.dataset
+    assert len(model.input_features) == (3 if experiment.spec.preprocessing.normalize == "none" else 40)
+    sample = specimen(dataset, 0)
+    del sample.values[model.features[0]]
+    with pytest.raises(InputError, match=f"lacks '{model.features[0]}'"):
+        predict_samples(model, [sample])
+    logged, plain = predict_samples(model, [specimen(dataset, 50, np.log2), specimen(dataset, 50)])
+    assert "wrong_scale" in {warning.code for warning in logged.warnings}
+    assert not plain.warnings
+
+
+def test_only_a_reported_panel_can_be_locked(experiment):
+    with pytest.raises(InputError, match="from 1 to 3"):
+        experiment.lock(rank=4)
+
+
+def test_evaluation_refuses_development_samples_and_a_reversed_label(experiment):
+    model, dataset = experiment.lock(), experiment.dataset
+    with pytest.raises(InputError, match="60 of these samples helped to make the model"):
+        panelsift.run(
+            EVALUATION | {"where": {}}, replace(dataset, samples=[f"new{n}" for n in range(100)]), model=model
+        )
+    with pytest.raises(InputError, match="positive class is 'cancer'"):
+        panelsift.run(EVALUATION | {"label": LABEL | {"positive": "healthy"}}, dataset, model=model)
+
+
+def test_evaluation_maps_other_class_names_and_measures_calibration():
+    dataset = simulate_study({"A": 1500, "B": 1500}, n_features=10, n_markers=3)
+    split = {"column": "study", "train": ["A"], "test": ["B"]}
+    model = search(dataset, split=split).lock()
+    renamed = annotated(dataset, state=np.where(is_cancer(dataset), "case", "well"))
+    result = panelsift.run(EVALUATION | {"label": {"column": "state", "positive": "case"}}, renamed, model=model).result
+    scores = [item.score for item in predict_dataset(model, dataset)][1500:]
+    assert result.calibration.brier == pytest.approx(brier_score_loss(is_cancer(dataset)[1500:], scores))
+    assert (result.calibration.intercept, result.calibration.slope) == pytest.approx((0, 1), abs=0.15)
+    assert sum(entry.n for entry in result.calibration.bins) == 1500
