@@ -2,9 +2,8 @@
 
 The problem is libsvm's: hinge loss and a free intercept. Where its SMO needs thousands of steps on labels that carry
 no signal, Mehrotra's predictor-corrector needs about ten on any labels, each a solve in as many unknowns as features.
+Block indices are unsigned, which spares numba its check for negative ones.
 """
-
-from typing import Any
 
 import numpy as np
 from llvmlite.binding import add_symbol
@@ -15,19 +14,14 @@ from panelsift.kernels.jit import kernel
 from panelsift.schema import Floats, Ints
 
 # The duality gap at which to stop, as a share of the objective.
-TOLERANCE = 1e-5
+TOLERANCE = 1e-4
 MOST_STEPS = 100
-# Up to this many unknowns, the loops below are faster than a call to BLAS.
-SMALL = 40
+# Up to this many values, a problem stays in the cache and the loops below are faster than BLAS.
+SMALL = 32_768
 
-
-def _routine(library: str, name: str, n_arguments: int) -> Any:
-    """A BLAS or LAPACK routine, linked by name so that the code which calls it can be cached."""
-    add_symbol(f"panelsift_{name}", get_cython_function_address(f"scipy.linalg.cython_{library}", name))
-    return types.ExternalFunction(f"panelsift_{name}", types.void(*[types.uintp] * n_arguments))
-
-
-_dsyrk, _dpotrf = _routine("blas", "dsyrk", 10), _routine("lapack", "dpotrf", 5)
+# Linked by name, so that the code which calls it can be cached.
+add_symbol("panelsift_dsyrk", get_cython_function_address("scipy.linalg.cython_blas", "dsyrk"))
+_dsyrk = types.ExternalFunction("panelsift_dsyrk", types.void(*[types.uintp] * 10))
 _LETTERS = np.frombuffer(b"UT", dtype=np.uint8)
 _ONE_ZERO = np.array([1.0, 0.0])
 
@@ -81,50 +75,59 @@ def duel(x: Floats, planes: Floats, n_classes: int) -> tuple[Floats, Ints]:
 @kernel
 def _fit_pair(x: Floats, rows: Ints, signs: Floats, c: float, plane: Floats) -> None:
     count, width = len(rows), len(plane) - 1
-    source, source_rows, size = x, rows, width
+    size = min(count, width)
+    # Padding spares the vector loops their remainders. An empty sample or feature changes no other's solution.
+    z = np.zeros(((size + 4) // 4 * 4, (count + 7) // 8 * 8))
+    source = x
     if width > count:
         # The Cholesky factor of the samples' inner products has the same geometry in fewer columns.
-        chosen = np.empty((count, width))
+        chosen, source = np.zeros((len(z), width)), np.zeros((len(z), len(z)))
         for i in range(count):
             for k in range(width):
                 chosen[i, k] = x[rows[i], k]
-        source, source_rows, size = np.zeros((count, count)), np.arange(count), count
         _inner_products(chosen, source)
-        for i in range(count):
+        for i in range(len(z)):
             source[i, i] += 1e-10 * source[i, i] + 1e-10
-        _factor(source, count)
-    # Padding spares the vector loops their remainders. An empty sample or feature changes no other's solution.
-    z = np.zeros(((size + 4) // 4 * 4, (count + 15) // 16 * 16))
+        _factor(source)
+        for i in range(count):
+            for k in range(i + 1):
+                z[k, i] = signs[i] * (source[i, k] if k < i else 1 / source[i, i])
+    else:
+        for i in range(count):
+            row, sign = np.uint32(rows[i]), signs[i]
+            for k in range(width):
+                z[k, i] = sign * x[row, k]
     for i in range(count):
-        for k in range(size):
-            z[k, i] = signs[i] * source[source_rows[i], k]
         z[size, i] = signs[i]
-    solution, alpha = _interior_point(z, size, count, c)
-    plane[width] = solution[size]
-    if width <= count:
+    solution = _interior_point(z, size, count, c)
+    plane[width], solution[size] = solution[size], 0.0
+    if width > count:
+        _substitute_back(source, solution)
+        for i in range(count):
+            for k in range(width):
+                plane[k] += solution[i] * x[rows[i], k]
+    else:
         for k in range(width):
             plane[k] = solution[k]
-        return
-    for i in range(count):
-        for k in range(width):
-            plane[k] += alpha[i] * signs[i] * x[rows[i], k]
 
 
 @kernel
-def _interior_point(z: Floats, size: int, count: int, c: float) -> tuple[Floats, Floats]:
+def _interior_point(z: Floats, size: int, count: int, c: float) -> Floats:
     """Minimise |w|^2 / 2 + c sum(loss), where z' (w, b) + loss - 1 = slack, and neither loss nor slack is negative.
 
     `alpha` is the multiplier of the slack, and c - alpha that of the loss.
     """
     n_rows, n = z.shape
-    work, unknowns, normal = np.empty((12, n)), np.zeros((2, n_rows)), np.zeros((n_rows, n_rows))
-    alpha, slack, loss, weight, target, pull = work[0], work[1], work[2], work[3], work[4], work[5]
-    d_alpha, d_slack, d_loss, over_alpha, over_rest, ratio = work[6], work[7], work[8], work[9], work[10], work[11]
+    work, unknowns, normal = np.empty((11, n)), np.zeros((2, n_rows)), np.zeros((n_rows, n_rows))
+    alpha, slack, loss, d_alpha, d_slack, d_loss = work[0], work[1], work[2], work[3], work[4], work[5]
+    weight, over_alpha, over_rest, over_both, pull = work[6], work[7], work[8], work[9], work[10]
+    scaled = np.empty((4 if z.size <= SMALL else n_rows, n))
     # Positive floats sort as their bits do, and only an integer maximum is vectorised.
-    ratio_bits = ratio.view(np.int64)
+    ratio = np.empty(n, dtype=np.float32)
+    ratio_bits = ratio.view(np.int32)
     solution, change = unknowns[0], unknowns[1]
     for i in range(n):
-        alpha[i], slack[i], loss[i] = c / 2, 1.0, 2.0
+        alpha[i], slack[i], loss[i] = c / 3, 1.0, 2.0
     infeasible = 1.0
     for _ in range(MOST_STEPS):
         gap = objective = 0.0
@@ -136,37 +139,47 @@ def _interior_point(z: Floats, size: int, count: int, c: float) -> tuple[Floats,
         if gap < TOLERANCE * (objective + 1e-6 * c) and infeasible < TOLERANCE:
             break
         for i in range(n):
-            both = 1 / (alpha[i] * (c - alpha[i]))
-            over_alpha[i], over_rest[i] = (c - alpha[i]) * both, alpha[i] * both
-        for i in range(n):
-            weight[i] = 1 / (slack[i] * over_alpha[i] + loss[i] * over_rest[i])
-        _weighted_products(z, weight, normal)
-        for k in range(size + 1):
-            normal[k, k] += 1e-13 * normal[k, k] + (1.0 if k < size else 1e-13)
-        _factor(normal, size + 1)
+            # One division serves four reciprocals.
+            rest = c - alpha[i]
+            dual, primal, mixed = alpha[i] * rest, slack[i] * loss[i], slack[i] * rest + loss[i] * alpha[i]
+            inverse = 1 / (dual * primal * mixed)
+            over_dual = inverse * primal * mixed
+            over_alpha[i], over_rest[i] = rest * over_dual, alpha[i] * over_dual
+            over_both[i], weight[i] = inverse * dual * mixed, inverse * dual * dual * primal
+        if z.size <= SMALL:
+            _weighted_products(z, weight, scaled, normal)
+        else:
+            for i in range(n):
+                pull[i] = np.sqrt(weight[i])
+            for k in range(n_rows):
+                for i in range(n):
+                    scaled[k, i] = z[k, i] * pull[i]
+            _inner_products(scaled, normal)
+        for k in range(n_rows):
+            normal[k, k] += 1e-13 * normal[k, k] + (1e-13 if k == size else 1.0)
+        _factor(normal)
         for i in range(n):
             d_slack[i], d_loss[i] = -slack[i], -loss[i]
         step = 0.0
         for correcting in range(2):
             # On entry, d_slack and d_loss are the changes wanted if alpha stayed as it is.
             for i in range(n):
-                target[i] = d_slack[i] - d_loss[i]
-                pull[i] = alpha[i] + weight[i] * target[i]
-            _newton_step(z, normal, size, solution, pull, change, target)
+                d_alpha[i] = d_slack[i] - d_loss[i]
+                pull[i] = alpha[i] + weight[i] * d_alpha[i]
+            _substitute_forward(z, pull, normal, size, solution, change)
+            _substitute_back(normal, change)
+            _subtract_margins(z, change, d_alpha)
             for i in range(n):
-                d_alpha[i] = weight[i] * target[i]
-            for i in range(n):
-                d_slack[i] -= slack[i] * over_alpha[i] * d_alpha[i]
-            for i in range(n):
-                d_loss[i] += loss[i] * over_rest[i] * d_alpha[i]
-            for i in range(n):
-                dual = max(-d_alpha[i] * over_alpha[i], d_alpha[i] * over_rest[i])
-                ratio[i] = max(dual, -min(d_slack[i] * loss[i], d_loss[i] * slack[i]) / (slack[i] * loss[i]))
-            largest = 0
+                d_alpha[i] = da = weight[i] * d_alpha[i]
+                falling, rising = -da * over_alpha[i], da * over_rest[i]
+                d_slack[i] = ds = d_slack[i] + slack[i] * falling
+                d_loss[i] = dl = d_loss[i] + loss[i] * rising
+                ratio[i] = max(max(falling, rising), -min(ds * loss[i], dl * slack[i]) * over_both[i])
+            largest = np.int32(0)
             for i in range(n):
                 largest = max(largest, ratio_bits[i])
             ratio_bits[0] = largest
-            step = min(1.0, 0.995 / ratio[0])
+            step = min(1.0, 0.99 / ratio[0])
             if correcting:
                 break
             reached = 0.0
@@ -176,72 +189,85 @@ def _interior_point(z: Floats, size: int, count: int, c: float) -> tuple[Floats,
             centre = (reached / gap) ** 3 * gap / (2 * n)
             for i in range(n):
                 d_slack[i] = (centre - d_alpha[i] * d_slack[i]) * over_alpha[i] - slack[i]
-            for i in range(n):
                 d_loss[i] = (centre + d_alpha[i] * d_loss[i]) * over_rest[i] - loss[i]
-        if not np.isfinite(change[size] + ratio[0]):
+        if not np.isfinite(change[0] + ratio[0]):
             break  # rounding has taken over, and the last point is as good as can be had
         for k in range(size + 1):
             solution[k] += step * change[k]
-        for k in range(3):
-            for i in range(n):
-                work[k, i] += step * work[6 + k, i]
+        for i in range(n):
+            alpha[i] += step * d_alpha[i]
+            slack[i] += step * d_slack[i]
+            loss[i] += step * d_loss[i]
         infeasible *= 1 - step
-    return solution, alpha
+    return solution
 
 
 @kernel
-def _newton_step(
-    z: Floats, factor: Floats, size: int, solution: Floats, pull: Floats, change: Floats, target: Floats
-) -> None:
-    """Solve the normal equations for the `change` in the solution, and take its effect on each margin off `target`."""
-    for k in range(0, len(z), 4):
-        z0, z1, z2, z3 = z[k], z[k + 1], z[k + 2], z[k + 3]
-        s0 = s1 = s2 = s3 = 0.0
+def _substitute_forward(z: Floats, pull: Floats, factor: Floats, size: int, solution: Floats, change: Floats) -> None:
+    """Solve factor change = z pull - w."""
+    for block in range(len(z) // 4):
+        k = np.uint32(4 * block)
+        a = b = c = d = 0.0
         for i in range(len(pull)):
-            s0, s1, s2, s3 = s0 + z0[i] * pull[i], s1 + z1[i] * pull[i], s2 + z2[i] * pull[i], s3 + z3[i] * pull[i]
-        change[k], change[k + 1], change[k + 2], change[k + 3] = s0, s1, s2, s3
-    for k in range(size + 1):
-        total = change[k] - (solution[k] if k < size else 0.0)
+            p = pull[i]
+            a, b, c, d = a + z[k, i] * p, b + z[k + 1, i] * p, c + z[k + 2, i] * p, d + z[k + 3, i] * p
         for j in range(k):
-            total -= factor[k, j] * change[j]
-        change[k] = total / factor[k, k]
-    for k in range(size, -1, -1):
-        change[k] = total = change[k] / factor[k, k]
-        for j in range(k):
-            change[j] -= factor[k, j] * total
-    for k in range(0, len(z), 4):
-        z0, z1, z2, z3 = z[k], z[k + 1], z[k + 2], z[k + 3]
-        s0, s1, s2, s3 = change[k], change[k + 1], change[k + 2], change[k + 3]
-        for i in range(len(target)):
-            target[i] -= z0[i] * s0 + z1[i] * s1 + z2[i] * s2 + z3[i] * s3
+            p = change[j]
+            a, b, c, d = (
+                a - factor[k, j] * p,
+                b - factor[k + 1, j] * p,
+                c - factor[k + 2, j] * p,
+                d - factor[k + 3, j] * p,
+            )
+        change[k], change[k + 1], change[k + 2], change[k + 3] = a, b, c, d
+        for row in range(4):
+            total = change[k + row] - (0.0 if k + row == size else solution[k + row])
+            for j in range(row):
+                total -= factor[k + row, k + j] * change[k + j]
+            change[k + row] = total * factor[k + row, k + row]
 
 
 @kernel
-def _weighted_products(z: Floats, weight: Floats, out: Floats) -> None:
-    """The lower triangle of z diag(weight) z', in blocks whose sixteen sums stay in registers."""
-    if len(z) > SMALL:
-        scaled, root = np.empty(z.shape), np.empty(len(weight))
+def _subtract_margins(z: Floats, change: Floats, target: Floats) -> None:
+    for block in range(len(z) // 4):
+        k = np.uint32(4 * block)
+        a, b, c, d = change[k], change[k + 1], change[k + 2], change[k + 3]
+        for i in range(len(target)):
+            target[i] -= z[k, i] * a + z[k + 1, i] * b + z[k + 2, i] * c + z[k + 3, i] * d
+
+
+@kernel
+def _substitute_back(factor: Floats, v: Floats) -> None:
+    """Replace v by the solution of factor' x = v."""
+    for block in range(len(v) // 4):
+        k = np.uint32(len(v) - 4 - 4 * block)
+        d = v[k + 3] * factor[k + 3, k + 3]
+        c = (v[k + 2] - factor[k + 3, k + 2] * d) * factor[k + 2, k + 2]
+        b = (v[k + 1] - factor[k + 3, k + 1] * d - factor[k + 2, k + 1] * c) * factor[k + 1, k + 1]
+        a = (v[k] - factor[k + 3, k] * d - factor[k + 2, k] * c - factor[k + 1, k] * b) * factor[k, k]
+        v[k], v[k + 1], v[k + 2], v[k + 3] = a, b, c, d
+        for j in range(k):
+            v[j] -= factor[k, j] * a + factor[k + 1, j] * b + factor[k + 2, j] * c + factor[k + 3, j] * d
+
+
+@kernel
+def _weighted_products(z: Floats, weight: Floats, scaled: Floats, out: Floats) -> None:
+    """The lower triangle of z diag(weight) z', in blocks whose eight sums stay in registers."""
+    for block in range(len(z) // 4):
+        k = np.uint32(4 * block)
         for i in range(len(weight)):
-            root[i] = np.sqrt(weight[i])
-        for k in range(len(z)):
+            p = weight[i]
+            scaled[0, i], scaled[1, i] = z[k, i] * p, z[k + 1, i] * p
+            scaled[2, i], scaled[3, i] = z[k + 2, i] * p, z[k + 3, i] * p
+        for half in range(2 * block + 2):
+            j = np.uint32(2 * half)
+            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = 0.0
             for i in range(len(weight)):
-                scaled[k, i] = z[k, i] * root[i]
-        _inner_products(scaled, out)
-        return
-    for k in range(0, len(z), 4):
-        for j in range(0, k + 1, 4):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = 0.0
-            za, zb, zc, zd, z0, z1, z2, z3 = z[k], z[k + 1], z[k + 2], z[k + 3], z[j], z[j + 1], z[j + 2], z[j + 3]
-            for i in range(len(weight)):
-                a, b, c, d = za[i] * weight[i], zb[i] * weight[i], zc[i] * weight[i], zd[i] * weight[i]
-                a0, a1, a2, a3 = a0 + a * z0[i], a1 + a * z1[i], a2 + a * z2[i], a3 + a * z3[i]
-                b0, b1, b2, b3 = b0 + b * z0[i], b1 + b * z1[i], b2 + b * z2[i], b3 + b * z3[i]
-                c0, c1, c2, c3 = c0 + c * z0[i], c1 + c * z1[i], c2 + c * z2[i], c3 + c * z3[i]
-                d0, d1, d2, d3 = d0 + d * z0[i], d1 + d * z1[i], d2 + d * z2[i], d3 + d * z3[i]
-            out[k, j], out[k, j + 1], out[k, j + 2], out[k, j + 3] = a0, a1, a2, a3
-            out[k + 1, j], out[k + 1, j + 1], out[k + 1, j + 2], out[k + 1, j + 3] = b0, b1, b2, b3
-            out[k + 2, j], out[k + 2, j + 1], out[k + 2, j + 2], out[k + 2, j + 3] = c0, c1, c2, c3
-            out[k + 3, j], out[k + 3, j + 1], out[k + 3, j + 2], out[k + 3, j + 3] = d0, d1, d2, d3
+                p, q, a, b, c, d = z[j, i], z[j + 1, i], scaled[0, i], scaled[1, i], scaled[2, i], scaled[3, i]
+                a0, b0, c0, d0 = a0 + a * p, b0 + b * p, c0 + c * p, d0 + d * p
+                a1, b1, c1, d1 = a1 + a * q, b1 + b * q, c1 + c * q, d1 + d * q
+            out[k, j], out[k + 1, j], out[k + 2, j], out[k + 3, j] = a0, b0, c0, d0
+            out[k, j + 1], out[k + 1, j + 1], out[k + 2, j + 1], out[k + 3, j + 1] = a1, b1, c1, d1
 
 
 @kernel
@@ -255,19 +281,30 @@ def _inner_products(rows: Floats, out: Floats) -> None:
 
 
 @kernel
-def _factor(matrix: Floats, size: int) -> None:
-    """Replace the lower triangle of the leading block by its Cholesky factor."""
-    if size > SMALL:
-        sizes = np.empty(3, dtype=np.int32)
-        sizes[0], sizes[1] = size, len(matrix)
-        n = sizes.ctypes.data
-        _dpotrf(_LETTERS.ctypes.data, n, matrix.ctypes.data, n + 4, n + 8)
-        if sizes[2]:
-            matrix[0, 0] = np.nan
-        return
-    for k in range(size):
-        for i in range(k, size):
-            total = matrix[i, k]
+def _factor(m: Floats) -> None:
+    """Replace the lower triangle by its Cholesky factor, with reciprocals on the diagonal. Four columns at a time."""
+    for block in range(len(m) // 4):
+        k = np.uint32(4 * block)
+        for half in range(2 * block, len(m) // 2):
+            i = np.uint32(2 * half)
+            a0, b0, c0, d0 = m[i, k], m[i, k + 1], m[i, k + 2], m[i, k + 3]
+            a1, b1, c1, d1 = m[i + 1, k], m[i + 1, k + 1], m[i + 1, k + 2], m[i + 1, k + 3]
             for j in range(k):
-                total -= matrix[i, j] * matrix[k, j]
-            matrix[i, k] = np.sqrt(total) if i == k else total / matrix[k, k]
+                p, q, a, b, c, d = m[i, j], m[i + 1, j], m[k, j], m[k + 1, j], m[k + 2, j], m[k + 3, j]
+                a0, b0, c0, d0 = a0 - a * p, b0 - b * p, c0 - c * p, d0 - d * p
+                a1, b1, c1, d1 = a1 - a * q, b1 - b * q, c1 - c * q, d1 - d * q
+            m[i, k], m[i, k + 1], m[i, k + 2], m[i, k + 3] = a0, b0, c0, d0
+            m[i + 1, k], m[i + 1, k + 1], m[i + 1, k + 2], m[i + 1, k + 3] = a1, b1, c1, d1
+        r0 = 1 / np.sqrt(m[k, k])
+        l10, l20, l30 = m[k + 1, k] * r0, m[k + 2, k] * r0, m[k + 3, k] * r0
+        r1 = 1 / np.sqrt(m[k + 1, k + 1] - l10 * l10)
+        l21, l31 = (m[k + 2, k + 1] - l20 * l10) * r1, (m[k + 3, k + 1] - l30 * l10) * r1
+        r2 = 1 / np.sqrt(m[k + 2, k + 2] - l20 * l20 - l21 * l21)
+        l32 = (m[k + 3, k + 2] - l30 * l20 - l31 * l21) * r2
+        r3 = 1 / np.sqrt(m[k + 3, k + 3] - l30 * l30 - l31 * l31 - l32 * l32)
+        for i in range(k, len(m)):
+            m[i, k] = a = m[i, k] * r0
+            m[i, k + 1] = b = (m[i, k + 1] - a * l10) * r1
+            m[i, k + 2] = c = (m[i, k + 2] - a * l20 - b * l21) * r2
+            m[i, k + 3] = (m[i, k + 3] - a * l30 - b * l31 - c * l32) * r3
+        m[k, k], m[k + 1, k + 1], m[k + 2, k + 2], m[k + 3, k + 3] = r0, r1, r2, r3

@@ -40,7 +40,7 @@ class Profiles:
             levels = self._levels[training]
             return np.array([np.median(levels[np.isfinite(levels)]) if np.isfinite(levels).any() else 1.0])
         weights = np.zeros(len(self.values))
-        weights[training] = self._distributions[:, [0, -1]].any(axis=1)[training]  # an empty sample does not count
+        weights[training] = self._distributions[:, [0, -1]][training].any(axis=1)  # an empty sample does not count
         return np.einsum("n,np->p", weights, self._distributions) / max(weights.sum(), 1)
 
     def normalized(self, reference: Floats, logged: bool, columns: Ints) -> Floats:
