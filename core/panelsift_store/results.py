@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Connection, distinct, select
+from sqlalchemy import Connection, select
 
 from panelsift.experiments.kind import Outcome
 from panelsift.model import Model
@@ -54,7 +54,7 @@ def _count_look(connection: Connection, project_id: str, experiment_id: str, fin
         same = test_looks.c.fingerprint.in_(distinct_prints[start : start + 10_000])
         lookers.update(
             connection.scalars(
-                select(distinct(test_looks.c.experiment_id)).where(test_looks.c.project_id == project_id, same)
+                select(test_looks.c.experiment_id).distinct().where(test_looks.c.project_id == project_id, same)
             )
         )
     return len(lookers)

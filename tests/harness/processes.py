@@ -62,6 +62,15 @@ class Program:
         if self.process:
             self.process.wait()
 
+    def limit_file_size(self, size):
+        """Linux only. It runs as the program's own user, and twice, to catch a child that was just being forked."""
+        user = {name: value for name, value in self._options.items() if name in ("user", "group", "extra_groups")}
+        for _ in range(2):
+            for process in self.family():
+                limit = ["prlimit", f"--pid={process.pid}", f"--fsize={size}:"]
+                done = subprocess.run(limit, capture_output=True, text=True, **user)
+                assert done.returncode == 0 or not is_alive(process), done.stderr
+
     def wait_until(self, is_ready):
         def ready():
             assert self.is_running, f"{self.command} ended:\n{self.log.read_text()[-4000:]}"

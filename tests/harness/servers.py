@@ -14,7 +14,7 @@ import psycopg
 import pytest
 import redis
 
-from tests.harness.processes import Program, free_port
+from tests.harness.processes import Program, free_port, wait_for
 
 
 def _find(program):
@@ -47,7 +47,7 @@ class Redis(Program):
 
 
 class Postgres(Program):
-    def __init__(self, folder):
+    def __init__(self, folder, fsync):
         self._programs = Path(_find("initdb")).resolve().parent
         port, password = free_port(), secrets.token_hex(12)
         self._address = f"postgresql://panelsift:{password}@127.0.0.1:{port}"
@@ -60,7 +60,7 @@ class Postgres(Program):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
         initdb = "-D data -U panelsift --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
         subprocess.run([self._programs / "initdb", *initdb.split()], check=True, capture_output=True, **options)
-        serve = f"-D data -h 127.0.0.1 -p {port} -c unix_socket_directories= -c max_connections=200"
+        serve = f"-D data -h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync={fsync}"
         super().__init__([self._programs / "postgres", *serve.split()], folder / "postgres.log", **options)
 
     def start(self):
@@ -73,6 +73,11 @@ class Postgres(Program):
         if self.is_running:
             self.process.send_signal(how)
             self.process.wait(60)
+
+    def recovers(self):
+        """Wait until it either answers or has ended."""
+        wait_for(lambda: not self.is_running or self._answers(), "PostgreSQL to recover or stop")
+        return self.is_running
 
     def new_database(self):
         name = f"db_{secrets.token_hex(4)}"
@@ -102,9 +107,9 @@ def private_redis():
 
 
 @contextmanager
-def private_postgres():
+def private_postgres(*, fsync=True):
     with tempfile.TemporaryDirectory(prefix="panelsift-postgres-") as folder:
-        server = Postgres(Path(folder))
+        server = Postgres(Path(folder), fsync)
         try:
             yield server.start()
         finally:

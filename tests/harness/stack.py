@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from panelsift_store.capacity import live_slots
 from panelsift_store.settings import Settings
 from panelsift_store.store import Store
 from tests.harness.processes import Program, free_port, wait_for
@@ -85,8 +86,6 @@ class Stack:
         self.api.wait_until(is_ready)
 
     def live_slots(self):
-        from panelsift_store.capacity import live_slots
-
         return live_slots(self.store())
 
     def worker_processes(self):
@@ -134,12 +133,20 @@ class Stack:
         assert experiment["status"] == "succeeded", experiment["error"]
         return self.http.get(f"/v1/experiments/{experiment_id}/result").raise_for_status().json()
 
-    def close(self):
-        for program in filter(None, [self.api, *self.workers]):
+    def start(self, slots):
+        self.start_api(slots if self.name == "embedded" else 0)
+        if self.name == "production" and slots:
+            self.start_worker(slots)
+        self.wait_until_ready(slots)
+
+    def kill(self):
+        """Every `panelsift` process, at once. `start` brings the service back, with whatever `settings` then hold."""
+        for program in filter(None, [*self.workers, self.api]):
             program.kill()
-        self.http.close()
+        self.workers.clear()
         if self._store:
             self._store.close()
+            self._store = None
 
 
 @contextmanager
@@ -152,9 +159,7 @@ def running_stack(name, slots=2, *, toy_kind=False, **settings):
             stack.redis = cleanup.enter_context(private_redis())
             stack.postgres = cleanup.enter_context(private_postgres())
             stack.settings |= {"broker_url": stack.redis.url, "database_url": stack.postgres.new_database()}
-        cleanup.callback(stack.close)
-        stack.start_api(slots if name == "embedded" else 0)
-        if name == "production" and slots:
-            stack.start_worker(slots)
-        stack.wait_until_ready(slots)
+        cleanup.callback(stack.kill)
+        cleanup.callback(stack.http.close)
+        stack.start(slots)
         yield stack

@@ -66,7 +66,9 @@ def run(plan, inputs, shard):
             os.kill(os.getpid(), signal.SIGKILL)
         if spec.trouble == "hang":
             time.sleep(3600)
-        raise InputError("Feature 'X' is constant.") if spec.trouble == "refuse" else ZeroDivisionError("of 12345.678")
+        raise (
+            InputError("Feature 'X' is constant.") if spec.trouble == "refuse" else ZeroDivisionError(f"of {17285 / 2}")
+        )
     time.sleep(spec.seconds)
     return {"output": _output(spec, shard["number"])}
 

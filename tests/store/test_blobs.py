@@ -1,0 +1,73 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from panelsift_store import blobs, tables
+from panelsift_store.blobs import CHUNK_BYTES
+from panelsift_store.cache import Cache
+from panelsift_store.errors import ConflictError
+
+
+def keep(store, staged):
+    with store.database.write() as connection:
+        return staged.keep(connection)
+
+
+def test_files_come_back_whole_at_every_chunk_boundary(store, tmp_path):
+    for size in (0, 1, CHUNK_BYTES, CHUNK_BYTES + 1, 2 * CHUNK_BYTES):
+        content = np.random.default_rng(size).bytes(size)
+        (tmp_path / "file").write_bytes(content)
+        blob_id = keep(store, blobs.stage_file(store.database, tmp_path / "file"))
+        assert blobs.open_blob(store.database, blob_id).read() == content
+
+
+def test_a_large_array_is_never_copied_whole(store):
+    values = np.tile(np.random.default_rng(0).normal(size=1000), (16_000, 1))
+    values[5, 7] = np.nan
+    tracemalloc.start()
+    try:
+        blob_id = keep(store, blobs.stage_arrays(store.database, {"values": values}))
+        assert tracemalloc.get_traced_memory()[1] < values.nbytes / 2
+        loaded = blobs.load_arrays(store.database, blob_id)
+        assert tracemalloc.get_traced_memory()[1] < values.nbytes * 1.2
+    finally:
+        tracemalloc.stop()
+    assert np.array_equal(loaded["values"], values, equal_nan=True)
+
+
+def test_only_abandoned_blobs_are_swept(lab):
+    arrays = {"zeros": np.zeros(10 * CHUNK_BYTES, dtype=np.uint8)}
+    kept = keep(lab.store, blobs.stage_arrays(lab.store.database, arrays))
+    abandoned = blobs.stage_arrays(lab.store.database, arrays)
+    assert lab.count_blobs() == 4
+
+    lab.write(tables.loose_blobs.update().values(expires=0))
+    assert lab.count_blobs() == 3
+    assert blobs.load_arrays(lab.store.database, kept)["zeros"].size == 10 * CHUNK_BYTES
+    with pytest.raises(OSError, match="lost"):
+        keep(lab.store, abandoned)
+
+
+def test_a_half_deleted_blob_is_an_error_and_not_a_shorter_one(store, tmp_path):
+    (tmp_path / "file").write_bytes(bytes(10 * CHUNK_BYTES))
+    blob_id = keep(store, blobs.stage_file(store.database, tmp_path / "file"))
+    with store.database.write() as connection:
+        blobs.discard(connection, [blob_id])
+    assert blobs.delete_loose(store.database)
+    with pytest.raises(ConflictError):
+        blobs.open_blob(store.database, blob_id).read()
+
+
+def test_the_cache_drops_the_least_recent_but_keeps_what_a_job_is_using():
+    cache, loads = Cache(most_bytes=10 * 2**20), []
+
+    def use(names, megabytes):
+        for name in names:
+            assert cache.get(name, lambda name=name: (loads.append(name) or name, megabytes * 2**20)) == name
+
+    use("abcadab", 3)
+    use("XYXY", 50)
+    cache.trim()
+    use("Y", 50)
+    assert "".join(loads) == "abcdbXYY"
