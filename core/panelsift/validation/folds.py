@@ -110,11 +110,13 @@ class Folds:
         return 2e-3 + self.study.values.size * (1.5e-8 + 3 * normalizing), each + 1e-4 * bool(normalizing + imputing)
 
     def _each(self, training: Bools, held_out: Bools) -> Iterator[Fold]:
-        for trained, tested, passed in zip(training, held_out, self.passing(training), strict=True):
-            rows = trained.nonzero()[0]
-            values, unit_values = self._fixed or self._learned(rows)
-            units = rows if unit_values is values else trained[self._unit_samples].nonzero()[0]
-            yield Fold(rows, tested.nonzero()[0], passed, values, unit_values, self._unit_samples, units)
+        size = max(1, 2**18 // max(len(self.columns), len(self.study.y)))
+        for start in range(0, len(training), size):
+            trained = training[start : start + size]
+            sides = trained, held_out[start : start + size], trained[:, self._unit_samples]
+            members = ([mask.nonzero()[0] for mask in side] for side in sides)
+            for rows, tested, units, passed in zip(*members, self.passing(trained), strict=True):
+                yield Fold(rows, tested, passed, *(self._fixed or self._learned(rows)), self._unit_samples, units)
 
     @cached_property
     def _transformed(self) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -97,14 +98,24 @@ def permuted_accuracies(folds: Folds, classify: Callable[[Fold, Ints], Ints], se
     """
     study, splits = folds.study, folds.splits
     by_subject = splits.held_out[:, np.unique(study.subjects, return_index=True)[1]]
+
+    def draw(number: int) -> tuple[Ints, Splits]:
+        if not number:
+            return study.y, splits
+        y = permuted_labels(study.y, study.subjects, study.batches, stream(seed, "permutation", number))
+        return y, Splits(
+            by_subject.take(counterparts(study.y, y, study.subjects)[study.subjects], axis=1), splits.repeats
+        )
+
     accuracies = []
-    for number in numbers:
-        y, held_out = study.y, splits.held_out
-        if number:
-            y = permuted_labels(study.y, study.subjects, study.batches, stream(seed, "permutation", number))
-            held_out = by_subject.take(counterparts(study.y, y, study.subjects)[study.subjects], axis=1)
-        calls = np.concatenate([classify(fold, y) for fold in folds.each(held_out)], axis=1)
-        accuracies.append(accuracy_by_repeat(calls, y, Splits(held_out, splits.repeats)).mean(axis=1))
+    # Each stage takes a batch of permutations, since the fits evict NumPy's code from the cache.
+    size = max(1, 500 // len(splits))
+    for start in range(0, len(numbers), size):
+        drawn = [draw(number) for number in numbers[start : start + size]]
+        upcoming = folds.each(np.vstack([own.held_out for _, own in drawn]))
+        calls = [[classify(fold, y) for fold in islice(upcoming, len(splits))] for y, _ in drawn]
+        for by_split, (y, own) in zip(calls, drawn, strict=True):
+            accuracies.append(accuracy_by_repeat(np.concatenate(by_split, axis=1), y, own).mean(axis=1))
     return np.array(accuracies)
 
 
