@@ -6,6 +6,7 @@ from math import comb
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from scipy.stats import f_oneway, false_discovery_control, norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import confusion_matrix, roc_auc_score
@@ -86,10 +87,9 @@ def test_three_classes_rank_by_macro_auc():
     train, validation = rows_of(dataset, "A"), rows_of(dataset, "C")
     for row in experiment.tables["panels"].rows():
         x = logs(dataset, row["features"])
-        shares = LinearDiscriminantAnalysis().fit(x[train], stage[train]).predict_proba(x[validation])
-        assert row["validation_auc"] == pytest.approx(
-            roc_auc_score(stage[validation], shares, multi_class="ovr"), 0.005
-        )
+        logits = LinearDiscriminantAnalysis(solver="lsqr").fit(x[train], stage[train]).decision_function(x[validation])
+        shares = softmax(logits * 57 / 60, axis=1)  # it divides the covariance by n, not by n less the classes
+        assert row["validation_auc"] == pytest.approx(roc_auc_score(stage[validation], shares, multi_class="ovr"))
         assert row["score"] == pytest.approx((60 * row["cv_auc"] + 45 * row["validation_auc"]) / 105)
     assert experiment.result.best[0].features == ["MARKER1", "MARKER2", "MARKER3"]
     assert experiment.result.best[0].threshold is None

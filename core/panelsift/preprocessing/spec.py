@@ -33,7 +33,8 @@ def resolve_preprocessing(
         # A zero among intensities says that nothing was detected.
         undetected = transform == "log2" and (values == 0).mean() > 0.05
         impute = "minimum" if undetected or _missing_when_scarce(transformed(values, transform)) else "median"
-    if spec.normalize == "total" and transform == "none" and (logged or _negative_share(values) > 0.01):
+    are_logs = transform == "none" and (logged or spec.transform == "auto" or _negative_share(values) > 0.01)
+    if spec.normalize == "total" and are_logs:
         raise InputError("normalize 'total' needs intensities, and these values are logarithms. Use 'median'.")
     return spec.model_copy(update={"transform": transform, "impute": impute}), warnings
 

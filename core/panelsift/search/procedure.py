@@ -81,7 +81,7 @@ class Search:
 
     @cached_property
     def classifier(self) -> Classifier:
-        """`auto` shrinkage is tuned once, on the screen's strongest features, so that no score depends on its rivals."""
+        """`auto` shrinkage is tuned on the screen's strongest features, so that no score depends on the candidates."""
         if not isinstance(asked := self.spec.classifier, Lda):
             return asked
         rows, n_classes = self.learned.rows, len(self.study.classes)
