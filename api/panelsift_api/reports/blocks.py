@@ -1,42 +1,40 @@
 """The figures and tables that more than one kind shows."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from panelsift.audit.checks import COHORT
+from panelsift.calibration import Calibration
 from panelsift.dataset import Dataset
-from panelsift.merge import COHORT, Overlap
+from panelsift.merge import Overlap
 from panelsift.metrics import Confusion, Metrics
 from panelsift.preprocessing import Preprocessing
 from panelsift.schema import Floats
+from panelsift.search.result import Estimate
 from panelsift.study import Study, select_study
 from panelsift_api.reports.charts.diagrams import Venn
 from panelsift_api.reports.charts.features import Bars, Marker, Markers, Spectrum
 from panelsift_api.reports.charts.performance import CalibrationPlot
-from panelsift_api.reports.page import Cell, Column, Experiment, Figure, Grid, Section, Stat
+from panelsift_api.reports.page import Cell, Column, Experiment, Figure, Grid, Stat
 from panelsift_api.reports.wording import area, area_range, decimal, percent, sentences
-
-if TYPE_CHECKING:
-    from panelsift.experiments.model_evaluation import Calibration
-    from panelsift.search.result import Estimate
 
 MOST_MARKERS = 10
 _MOST_COHORTS = 6
 _MOST_REGIONS = 15
 
 
-def rate_stats(metrics: "Metrics | Estimate", classes: list[str]) -> list[Stat]:
+def rate_stats(metrics: Metrics | Estimate, classes: list[str]) -> list[Stat]:
     if len(classes) > 2:
         return [Stat("Accuracy", percent(metrics.accuracy, 0), f"over {len(classes)} classes")]
     stats = [
-        Stat("Sensitivity", percent(metrics.sensitivity, 0), f"of {classes[1]} called so"),
-        Stat("Specificity", percent(metrics.specificity, 0), f"of {classes[0]} called so"),
+        Stat("Sensitivity", percent(metrics.sensitivity, 0), f"{classes[1]} called correctly"),
+        Stat("Specificity", percent(metrics.specificity, 0), f"{classes[0]} called correctly"),
     ]
     if values := metrics.predictive_values:
-        note = f"negative: {percent(values.npv)}, at a prevalence of {100 * values.prevalence:g}%"
+        note = f"at a prevalence of {100 * values.prevalence:g}%; negative {percent(values.npv)}"
         return [*stats, Stat("Positive predictive value", percent(values.ppv), note)]
-    return [*stats, Stat("Accuracy", percent(metrics.accuracy, 0), "of all calls right")]
+    return [*stats, Stat("Accuracy", percent(metrics.accuracy, 0), "all samples called correctly")]
 
 
 def looks_text(test_looks: int) -> str | None:
@@ -85,14 +83,15 @@ def confusion_grid(confusion: Confusion | Mapping[str, Mapping[str, int]], class
     )
 
 
-def calibration_figure(calibration: "Calibration", classes: list[str]) -> Figure:
+def calibration_figure(calibration: Calibration, classes: list[str]) -> Figure:
     bins = calibration.bins
     fit = f", calibration slope {decimal(calibration.slope)} and intercept {decimal(calibration.intercept)}"
     return Figure(
         "calibration",
         "Calibration",
         "Unseen samples, grouped by score. On the dashed line, a score can be read as a probability in a population "
-        f"with this mix of classes. Brier score {decimal(calibration.brier, 3)}{'' if calibration.slope is None else fit}.",
+        f"with this mix of classes. Brier score {decimal(calibration.brier, 3)}"
+        f"{fit * (calibration.slope is not None)}.",
         CalibrationPlot(
             outcome=classes[1] if len(classes) == 2 else "right calls",
             predicted=[one.predicted for one in bins],
@@ -154,9 +153,9 @@ def chosen_markers_figure(experiment: Experiment, features: list[str], names: Ma
     )
 
 
-def data_section(dataset: Dataset, features: Sequence[str]) -> Section:
+def data_figures(dataset: Dataset, features: Sequence[str]) -> list[Figure | None]:
     """What a merged dataset, or one made from spectra, has to show. `features` are marked on a spectrum."""
-    return Section("The data", [_overlap_figure(dataset), _spectrum_figure(dataset, features[:MOST_MARKERS])])
+    return [_overlap_figure(dataset), _spectrum_figure(dataset, features[:MOST_MARKERS])]
 
 
 def _overlap_figure(dataset: Dataset) -> Figure | None:
@@ -186,7 +185,7 @@ def _spectrum_figure(dataset: Dataset, features: Sequence[str]) -> Figure | None
         "spectrum",
         "Mean spectrum",
         f"The mean of all {len(dataset.samples):,} processed spectra. Ticks mark the {len(masses):,} aligned peaks, "
-        "and dots those that this report names first.",
+        "and dots the markers shown above.",
         Spectrum(
             **dataset.details["spectra"]["mean_spectrum"],
             peaks=list(masses.values()),

@@ -1,9 +1,11 @@
 """The sentences that several kinds' methods share. Each says what the stored spec made happen, and nothing else."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from panelsift.classifiers import Classifier
+from panelsift.dataset import Dataset
 from panelsift.preprocessing import Preprocessing
+from panelsift.spectra.options import SpectraOptions
 from panelsift.study import Design, SampleCounts
 from panelsift_api.reports.page import Experiment
 from panelsift_api.reports.wording import by_class, counted, listed, sentences
@@ -53,6 +55,7 @@ def samples_text(experiment: Experiment, design: Design, counts: SampleCounts) -
     else:
         unit = "Each sample was taken to come from a different subject."
     return sentences(
+        _source_text(experiment.dataset),
         f"We analysed {counted(counts.used, 'sample')} ({by_class(counts.by_class)}), classed by "
         f"\u201c{label.column}\u201d, from a dataset of {counted(len(experiment.dataset.features), 'feature')}.",
         unit,
@@ -60,6 +63,33 @@ def samples_text(experiment: Experiment, design: Design, counts: SampleCounts) -
         f"Only samples in which {listed(filters)} were used." if filters else None,
         f"We left out {listed(left_out)}." if left_out else None,
         f"{_excluded(design.exclude_features)} excluded beforehand." if design.exclude_features else None,
+    )
+
+
+def _source_text(dataset: Dataset) -> str | None:
+    """What was done to make the dataset, before any experiment."""
+    details = dataset.details
+    if "spectra" in details:
+        options = SpectraOptions(**details["spectra"]["options"])
+        steps = [
+            *["square-root transformed"] * (options.transform == "sqrt"),
+            *["smoothed (Savitzky-Golay)"] * bool(options.smoothing_half_window),
+            *["baseline-corrected (SNIP)"] * bool(options.baseline_half_window),
+            *["normalised to total ion current"] * (options.normalize == "tic"),
+        ]
+        return sentences(
+            f"Spectra were {listed(steps)}." if steps else None,
+            f"Peaks were detected at a signal-to-noise ratio of {options.snr:g}, and matched between spectra within "
+            f"{100 * options.tolerance:g}% of their mass. No label was used in this.",
+        )
+    if "overlap" in details:
+        cohorts, common = details["overlap"]["n_features"], counted(details["overlap"]["common"], "feature")
+        return f"Cohorts {listed(cohorts)} were merged on the {common} that they have in common."
+    summary = details.get("columns", {}).get("summary")
+    dropped = [f"{item['count']:,} {item['what']} ({item['reason']})" for item in details.get("dropped", [])]
+    return sentences(
+        f"Each protein's value in a sample was the {summary}." if summary else None,
+        f"On reading the file, we dropped {listed(dropped)}." if dropped else None,
     )
 
 
@@ -84,30 +114,32 @@ def filter_text(preprocessing: Preprocessing, source: str) -> str:
     return f"Features detected (neither missing nor zero) in under {share} of the {source} were dropped."
 
 
-def preprocessing_text(preprocessing: Preprocessing) -> str:
+def preprocessing_text(preprocessing: Preprocessing, ranked: bool = False) -> str:
     source = "training samples"
+    scaled = "mapped onto its ranks in those samples and standardised" if ranked else "standardised"
     return sentences(
         scale_text(preprocessing.transform, preprocessing.normalize, source),
         filter_text(preprocessing, source),
         f"Any missing value was replaced by the feature's {preprocessing.impute} in the {source}, and each feature "
-        "was standardised. These steps were learned from training samples alone, and applied unchanged to held-out "
+        f"was {scaled}. These steps were learned from training samples alone, and applied unchanged to held-out "
         "ones. No batch correction was made.",
     )
 
 
 def classifier_text(classifier: Classifier) -> str:
-    parameters: dict[str, Any] = classifier.model_dump()
+    parameters = classifier.model_dump()
     text = _CLASSIFIERS.get(classifier.name, ("", classifier.name))[1].format(**parameters)
     if shrinkage := parameters.get("shrinkage"):
-        text += f" and the covariance shrunk by {shrinkage:g} towards the identity"
+        amount = "a share tuned on the training samples" if shrinkage == "auto" else f"a share of {shrinkage:g}"
+        text += f" and correlations shrunk towards zero by {amount}"
     if bandwidth := parameters.get("bandwidth"):
         text += f" of bandwidth {bandwidth:g}"
     return text.replace("mahalanobis", "Mahalanobis").replace("euclidean", "Euclidean")
 
 
-def classifier_name(classifier: Classifier, among: list[Any] | None = None) -> str:
+def classifier_name(classifier: Classifier, among: Sequence[Classifier] = ()) -> str:
     """The short name, with the parameters that set it apart from namesakes `among` the others."""
-    namesakes = [other for other in among or [] if other.name == classifier.name]
+    namesakes = [other for other in among if other.name == classifier.name]
     differing = [f"{key} {value}" for key, value in classifier if any(getattr(one, key) != value for one in namesakes)]
     name = _CLASSIFIERS.get(classifier.name, (classifier.name, ""))[0]
     return f"{name} ({', '.join(differing)})" if differing else name

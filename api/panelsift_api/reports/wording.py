@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 
 from panelsift.dataset import Dataset
 from panelsift.metrics import Interval
+from panelsift_api.reports.charts.base import label
 from panelsift_api.reports.page import Cell
 
 UNDEFINED = "\N{EN DASH}"
-_LONGEST_NAME = 18
+_LONGEST_NAME = 24
 
 
 def decimal(value: float | None, digits: int = 2) -> str:
@@ -17,7 +18,7 @@ def decimal(value: float | None, digits: int = 2) -> str:
 
 def area(value: float | None) -> str:
     """An AUC. Only a perfect one reads 1.00."""
-    return decimal(value, 3 if value is not None and 0.995 <= value < 1 else 2)
+    return decimal(min(value, 0.999), 3) if value is not None and 0.995 <= value < 1 else decimal(value)
 
 
 def percent(value: float | None, digits: int = 1) -> str:
@@ -63,15 +64,15 @@ def sentences(*parts: str | None) -> str:
 
 
 def short_names(dataset: Dataset, features: Iterable[str]) -> dict[str, str]:
-    """A distinct short name for each feature: its leading gene, or else the first member of its protein group."""
+    """A distinct short name for each feature: its gene if known, and of a long protein group the first member."""
     genes = dataset.feature_info.get("gene")
     names, taken = {}, Counter[str]()
     for feature in dict.fromkeys(features):
         gene = genes[dataset.feature_index[feature]] if genes and feature in dataset.feature_index else None
-        first, *others = (gene or feature).split(";")
-        if len(first) > _LONGEST_NAME + 4:
-            first = f"{first[: _LONGEST_NAME - 6]}\N{HORIZONTAL ELLIPSIS}{first[-6:]}"
-        name = f"{first} +{len(others)}" if others else first
+        name = gene or feature
+        if len(name) > _LONGEST_NAME:
+            first, *others = name.split(";")
+            name = f"{label(first, _LONGEST_NAME - 4)} +{len(others)}" if others else label(name, _LONGEST_NAME)
         taken[name] += 1
         names[feature] = name if taken[name] == 1 else f"{name} ({taken[name]})"
     return names

@@ -139,14 +139,20 @@ class Spectrum(Chart):
         axes = figure.add_subplot(xlabel="m/z", ylabel="Mean intensity")
         axes.plot(self.mz, self.intensity, color=INK, linewidth=0.6)
         peaks = np.array(self.peaks)[spread(len(self.peaks), _MOST_DOTS)]
-        top = 1.15 * max(self.intensity)
+        top = 1.3 * max(self.intensity)
         axes.plot(peaks, np.full(len(peaks), -0.03 * top), "|", color=GREY, ms=5, mew=0.4)
-        masses = list(self.highlighted.values())
+        masses = sorted(self.highlighted.values())
         heights = np.interp(masses, self.mz, self.intensity)
         axes.plot(masses, heights, "o", color=VERMILION, mec="white", mew=0.5, ms=5)
         axes.set(xlim=(self.mz[0], self.mz[-1]), ylim=(-0.06 * top, top))
         axes.locator_params(axis="x", nbins=6)
-        _name_points(axes, [(f"{mass:.0f}", mass, height) for mass, height in zip(masses, heights, strict=True)])
+        # Names go in a row above the trace, pushed apart where peaks are close.
+        room = (self.mz[-1] - self.mz[0]) / 24
+        steps = room * np.arange(len(masses))
+        places = np.minimum(np.maximum.accumulate(masses - steps) + steps, self.mz[-1] - steps[::-1])
+        for mass, height, place in zip(masses, heights, np.maximum(places, self.mz[0] + room / 2 + steps), strict=True):
+            axes.plot([mass, mass, place], [height, 0.78 * top, 0.84 * top], color=VERMILION, linewidth=0.4)
+            axes.text(place, 0.85 * top, f"{mass:.0f}", rotation=90, ha="center", va="bottom", fontsize=7.5)
 
 
 def _uncovered(x: Floats, y: Floats) -> Bools:

@@ -136,7 +136,7 @@ class RunningAccuracy(Chart):
         upper, lower = figure.subplots(2, sharex=True, height_ratios=[2, 1])
         repeats = np.arange(1, len(self.mean) + 1)
         shown = slice(None, None, -(-len(repeats) // 500))
-        upper.plot(repeats[shown], self.accuracy[shown], "o", color=FAINT, ms=2.5, mew=0)
+        upper.plot(repeats[shown], self.accuracy[shown], "o", color=GREY, alpha=0.5, ms=2.5, mew=0)
         upper.plot(repeats, self.mean, color=BLUE)
         lower.plot(repeats, np.array(self.sd, dtype=float), color=VERMILION)
         upper.set_ylabel("Running mean")
@@ -171,7 +171,7 @@ class Histogram(Chart):
             axes.set_ylim(0, 1.15 * max(self.counts))
             side = -1 if self.observed > np.mean(axes.get_xlim()) else 1
             axes.annotate(
-                f"Observed: {self.observed:.3g}",
+                "Observed",
                 (self.observed, 1),
                 (6 * side, -2),
                 xycoords=("data", "axes fraction"),

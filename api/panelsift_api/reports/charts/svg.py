@@ -7,6 +7,7 @@ from threading import Lock
 from typing import Any
 
 from matplotlib import style
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from panelsift_api.reports.charts.base import FAINT, GREY, INK, WIDTH, Chart
@@ -20,6 +21,7 @@ _STYLE: dict[str, Any] = {
     "axes.spines.top": False,
     "axes.titlesize": 9,
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.hspace": 0.05,
     # Measured in the font that matplotlib ships. A viewer without it falls back on narrower ones, which still fit.
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "font.size": 8.5,
@@ -42,6 +44,7 @@ _STYLE: dict[str, Any] = {
     "ytick.labelcolor": INK,
     "ytick.labelsize": 8,
 }
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 # Styles and fonts are global to matplotlib, so a server's threads take turns.
 _DRAWING = Lock()
 
@@ -54,6 +57,7 @@ def to_svg(chart: Chart, name: str) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(figsize=(WIDTH, chart.height), layout="constrained")
         chart.draw(figure)
-        figure.savefig(stream, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        # `savefig` would draw everything twice.
+        FigureCanvasSVG(figure).print_svg(stream, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
     svg = stream.getvalue()
     return re.sub(r'<g id="[^"]*"', "<g", re.sub(r"\n\s*<", "<", svg[svg.index("<svg") :]))

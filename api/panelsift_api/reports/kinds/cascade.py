@@ -47,9 +47,9 @@ def page(experiment: Experiment) -> Page:
                     *figures,
                     blocks.chosen_markers_figure(experiment, leading, names),
                     resampled.running_figure(result, "End to end"),
+                    *blocks.data_figures(experiment.dataset, leading),
                 ],
             ),
-            blocks.data_section(experiment.dataset, leading),
         ],
         methods=[
             resampled.design_text(experiment),
@@ -74,7 +74,7 @@ def _stages(result: CascadeResult) -> Grid:
         "Each stage is judged on the held-out samples that truly belong to it, with a 95% interval. "
         "The end-to-end accuracy is measured separately, and is not the product of these.",
         [
-            Column("Stage"),
+            Column("Stage", "text"),
             Column("Tells apart", "text"),
             Column("Classifier", "text"),
             Column("Features"),

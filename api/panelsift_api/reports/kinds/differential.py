@@ -14,7 +14,10 @@ from panelsift_api.reports.wording import counted, decimal, named, probability, 
 
 _MOST_MARKERS = 6
 _P_BINS = 20
-_MIXED = "a linear mixed model with a fixed class effect and a random intercept for each subject, fitted by REML with Satterthwaite's degrees of freedom"
+_MIXED = (
+    "a linear mixed model with a fixed class effect and a random intercept for each subject, "
+    "fitted by REML with Satterthwaite's degrees of freedom"
+)
 
 
 def page(experiment: Experiment) -> Page:
@@ -33,23 +36,26 @@ def page(experiment: Experiment) -> Page:
         stats=[
             Stat("Significant", f"{found:,}", f"at a false discovery rate of {rate}"),
             *_directions(experiment),
-            Stat("Tested", f"{result.n_tested:,}", f"{result.n_filtered:,} more were too seldom detected"),
+            Stat("Tested", f"{result.n_tested:,}", f"of {result.n_features + result.n_filtered:,} features"),
             Stat("Samples", f"{result.samples.used:,}", f"from {counted(result.samples.subjects, 'subject')}"),
         ],
         summary=[
             f"Each feature was tested on its own. Up to about {rate} of those called significant are expected to be "
-            "false. A feature that differs on average need not classify single samples well: a panel search measures that."
+            "false. A feature that differs on average need not classify single samples well."
             if found
             else f"Each feature was tested on its own, and none passed at a false discovery rate of {rate}. That does "
             "not show that the classes are alike: the study may be too small to see the differences."
         ],
         sections=[
-            Section("All features", _overview(experiment)),
             Section(
-                "The strongest features",
-                [_top(result, names), blocks.chosen_markers_figure(experiment, leading, names)],
+                "At a glance",
+                [
+                    *_overview(experiment),
+                    blocks.chosen_markers_figure(experiment, leading, names),
+                    *blocks.data_figures(experiment.dataset, leading),
+                ],
             ),
-            blocks.data_section(experiment.dataset, leading),
+            Section("The strongest features", [_top(result, names)]),
         ],
         methods=[_methods(experiment)],
     )
@@ -87,7 +93,7 @@ def _overview(experiment: Experiment) -> list[Figure | None]:
         Figure(
             "p-values",
             "The p-values",
-            "Were no feature to differ, the bars would be level with the dashed line. Real differences pile up at the left.",
+            "If nothing differed, the bars would be level with the dashed line. Real differences pile up at the left.",
             histogram,
         ),
     ]
@@ -99,10 +105,8 @@ def _top(result: DifferentialResult, names: Mapping[str, str]) -> Grid:
         [
             named(row.feature, names, strong=row.feature in significant),
             decimal(row.log2_fold_change),
-            Cell(
-                decimal(row.f, 1),
-                "" if row.df1 is None or row.df2 is None else f"df {row.df1:g}, {round(row.df2, 1):g}",
-            ),
+            decimal(row.f, 1),
+            "" if row.df1 is None or row.df2 is None else f"{row.df1:g}, {round(row.df2, 1):g}",
             probability(row.p_value),
             probability(row.q_value),
             f"{sum(row.observed.values()):,}",
@@ -112,7 +116,7 @@ def _top(result: DifferentialResult, names: Mapping[str, str]) -> Grid:
     return Grid(
         f"The first {counted(len(rows), 'feature')}",
         "Smallest p first, with significant ones in bold. The experiment's list of features has them all.",
-        [Column("Feature", "text"), *map(Column, ["log2 fold change", "F", "p", "q", "Samples with a value"])],
+        [Column("Feature", "text"), *map(Column, ["log2 fold change", "F", "df", "p", "q", "Samples with a value"])],
         rows,
     )
 
@@ -130,6 +134,6 @@ def _methods(experiment: Experiment) -> str:
         "Since subjects had samples in several classes, each subject's samples of one class were averaged first."
         * (result.design == "paired"),
         f"\u201c{spec.batch}\u201d was included as a fixed effect." if spec.batch else None,
-        f"P-values were adjusted by the Benjamini-Hochberg procedure, and q \u2264 {spec.max_q:g} was called significant.",
+        f"P-values were adjusted by the Benjamini-Hochberg method; q \u2264 {spec.max_q:g} was called significant.",
         software_text(experiment),
     )

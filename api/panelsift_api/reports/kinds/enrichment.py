@@ -11,7 +11,7 @@ from panelsift_api.reports.wording import counted, listed, probability, sentence
 _SIGNIFICANT = 0.05
 _MOST_BARS = 12
 _MOST_ROWS = 40
-_MOST_GENES = 15
+_MOST_GENES = 10
 
 
 def page(experiment: Experiment) -> Page:
@@ -44,7 +44,7 @@ def page(experiment: Experiment) -> Page:
         sections=[Section("Pathways", [_bars(result), _table(result)] if result.pathways else [])],
         methods=[
             sentences(
-                f"We mapped {_source(experiment)} to gene symbols. A protein group counted once, under its leading gene.",
+                f"We mapped {_source(experiment)} to gene symbols. A protein group counted once, by its first gene.",
                 f"Each of the {counted(result.n_tested, 'gene set')} that held a measured protein was tested for "
                 f"over-representation of the {query} by a one-sided hypergeometric test, with the "
                 f"{result.n_background:,} measured proteins as the background. P-values were adjusted across those "

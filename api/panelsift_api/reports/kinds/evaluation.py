@@ -61,8 +61,7 @@ def page(experiment: Experiment) -> Page:
                     blocks.confusion_grid(metrics.confusion, classes, "The new samples."),
                 ],
             ),
-            Section("The markers", [_markers(experiment, names)]),
-            blocks.data_section(experiment.dataset, shown),
+            Section("The markers", [_markers(experiment, names), *blocks.data_figures(experiment.dataset, shown)]),
         ],
         methods=[_methods(experiment)],
     )
@@ -76,7 +75,7 @@ def _calibration_text(result: ModelEvaluationResult) -> str:
     observed = sum(one.n * one.observed for one in bins) / result.metrics.n
     off = abs(predicted - observed) > 0.1 or (slope is not None and not _SOUND_SLOPES[0] <= slope <= _SOUND_SLOPES[1])
     return sentences(
-        f"The mean score was {percent(predicted, 0)}, and {percent(observed, 0)} of the samples are {result.classes[1]}.",
+        f"The mean score was {percent(predicted, 0)}, and {percent(observed, 0)} of samples are {result.classes[1]}.",
         None if slope is None else f"The calibration slope is {decimal(slope)}, where 1 is ideal.",
         "Do not read the scores as probabilities in this cohort." * off,
     )

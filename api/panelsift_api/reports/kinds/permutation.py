@@ -1,10 +1,12 @@
 """The report of a permutation test."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
+from panelsift.classifiers import Classifier
 from panelsift.experiments.permutation_test import PermutationOutcome, PermutationTestResult
+from panelsift.schema import Floats
 from panelsift_api.reports.charts.performance import Histogram
 from panelsift_api.reports.methods import classifier_name, software_text
 from panelsift_api.reports.page import Cell, Column, Experiment, Figure, Grid, Page, Section, Stat
@@ -30,29 +32,29 @@ def page(experiment: Experiment) -> Page:
     subject = "search" if result.experiment_kind == "panel_search" else "best setting" if several else "classifier"
     verdict = "does better" if best.adjusted_p_value <= _SIGNIFICANT else "is not shown to do better"
     # With pairs of classes, the best setting of each pair; otherwise the best of all.
-    drawn = list({tuple(test.classes or ()): test for test in reversed(ranked)}.values())
-    drawn = sorted(drawn, key=lambda test: -test.observed)[:_MOST_FIGURES]
+    winners = {tuple(test.classes or ()): test.cell for test in reversed(ranked)}
+    drawn = [test for test in ranked if test.cell in winners.values()][:_MOST_FIGURES]
     among = [test.classifier for test in ranked if test.classifier]
     titles = {test.cell: _setting(test, among, len(drawn) > 1) for test in ranked[:_MOST_ROWS] + drawn}
-    parent = experiment.parent and replace(experiment.parent, dataset=experiment.dataset)
+    parent = experiment.parent
     return Page(
         headline=f"The {subject} {verdict} on the true labels than on shuffled ones (p\u00a0=\u00a0{p_value})",
         stats=[
             Stat("Adjusted p" if several else "p", p_value, f"from {counted(result.permutations, 'permutation')}"),
-            Stat("Observed", _value(best, best.observed), statistic),
+            Stat("Observed", _value(best, best.observed), "a selection score" if _chose(result) else statistic),
             Stat("Shuffled, median", _value(best, best.null.median)),
             Stat("Shuffled, highest", _value(best, best.null.max)),
         ],
         summary=[
             sentences(
-                f"The whole procedure, choice of features included, was repeated {counted(result.permutations, 'time')} "
+                f"The whole procedure, choice of features included, was run {counted(result.permutations, 'time')} "
                 f"with the labels shuffled. On the true labels, the {subject}'s {statistic} was "
                 f"{_value(best, best.observed)}; 95% of the shuffles reached at most {_value(best, best.null.p95)}.",
                 f"The p-value allows for having tried {len(ranked):,} settings." * several,
-                f"So many permutations cannot give a p below {probability(1 / (result.permutations + 1))}.",
+                f"The smallest p that this test could give is {probability(1 / (result.permutations + 1))}.",
             ),
-            "A small p-value rules out luck. It does not rule out bias: if the classes were collected, stored or "
-            "measured differently, shuffling the labels removes that difference too.",
+            "A small p-value makes luck an unlikely explanation. It does not rule out bias: if the classes were "
+            "collected, stored or measured differently, shuffling the labels removes that difference too.",
         ],
         inherited_warnings=parent.result.warnings if parent else (),
         sections=[
@@ -60,7 +62,7 @@ def page(experiment: Experiment) -> Page:
                 "Against shuffled labels",
                 [
                     *(_null(number, test, titles[test.cell]) for number, test in enumerate(drawn, start=1)),
-                    _tests(ranked, titles),
+                    _tests(ranked, titles, _chose(result)),
                 ],
             )
         ],
@@ -71,6 +73,10 @@ def page(experiment: Experiment) -> Page:
     )
 
 
+def _chose(result: PermutationTestResult) -> bool:
+    return len(result.tests) > 1 or result.experiment_kind == "panel_search"
+
+
 def _statistic(test: PermutationOutcome) -> str:
     return _STATISTICS.get(test.statistic, test.statistic.replace("_", " "))
 
@@ -79,7 +85,7 @@ def _value(test: PermutationOutcome, value: float) -> str:
     return percent(value) if test.statistic == "accuracy" else decimal(value, 3)
 
 
-def _setting(test: PermutationOutcome, among: list[object], with_classes: bool) -> str:
+def _setting(test: PermutationOutcome, among: Sequence[Classifier], with_classes: bool) -> str:
     if test.classifier is None or test.n_features is None:
         return "The whole procedure"
     parts = [" vs ".join(test.classes or ())] * with_classes
@@ -91,8 +97,8 @@ def _null(number: int, test: PermutationOutcome, title: str) -> Figure:
     counts, edges = np.histogram(values, _edges(values, test.observed))
     return Figure(
         "null" if number == 1 else f"null-{number}",
-        "The null distribution",
-        f"{title}: {counted(len(values), 'permutation')}, and the value on the true labels.",
+        title,
+        f"The null distribution over {counted(len(values), 'permutation')}. The line is the value on the true labels.",
         Histogram(
             x_label=_statistic(test).capitalize(),
             y_label="Permutations",
@@ -103,7 +109,7 @@ def _null(number: int, test: PermutationOutcome, title: str) -> Figure:
     )
 
 
-def _edges(values: np.typing.NDArray[np.float64], observed: float) -> np.typing.NDArray[np.float64]:
+def _edges(values: Floats, observed: float) -> Floats:
     """Accuracies come in steps, and bars that span unequal numbers of steps would look jagged."""
     steps = np.diff(np.unique(values.round(9)))
     width = max(np.ptp(values) / min(25, np.sqrt(len(values))), np.ptp([*values, observed]) / 120) or 0.01
@@ -112,7 +118,7 @@ def _edges(values: np.typing.NDArray[np.float64], observed: float) -> np.typing.
     return values.min() - step / 2 + width * np.arange(np.floor((np.ptp(values) + step / 2) / width) + 2)
 
 
-def _tests(ranked: list[PermutationOutcome], titles: dict[int | None, str]) -> Grid:
+def _tests(ranked: list[PermutationOutcome], titles: dict[int | None, str], chose: bool) -> Grid:
     rows: list[list[str | Cell]] = [
         [
             titles[test.cell],
@@ -122,8 +128,7 @@ def _tests(ranked: list[PermutationOutcome], titles: dict[int | None, str]) -> G
         ]
         for test in ranked[:_MOST_ROWS]
     ]
-    headings = ["Null median", "Null 95th percentile", "Null highest", "p", "Adjusted p"]
-    chose = len(ranked) > 1 or ranked[0].statistic != "accuracy"
+    headings = ["Null median", "Null 95%", "Null highest", "p", "Adjusted p"]
     caption = sentences(
         f"The {_statistic(ranked[0])}. The adjusted p compares it with the best of all settings in each permutation.",
         f"The best {len(rows)} of {len(ranked):,} are shown." * (len(rows) < len(ranked)),

@@ -47,19 +47,19 @@ def page(experiment: Experiment) -> Page:
         ],
         summary=search_text.summary(result),
         sections=[
-            Section("On unseen samples", [_roc(result), _baselines(result), *_best_panel(result)]),
-            Section("The best panels", [_panels(spec, result, names), _sizes(result, names)]),
+            Section("On unseen samples", _unseen(result)),
+            Section("The best panels", [_panels(spec, result, names), _sizes(result, names), *_by_part(result)]),
             Section(
                 "The markers",
                 [
                     _markers(experiment, names),
                     _stability(result, names),
                     _network(experiment, names),
+                    *blocks.data_figures(experiment.dataset, panel),
                     _substitutes(result, names),
                     _candidates(result, names),
                 ],
             ),
-            blocks.data_section(experiment.dataset, panel),
         ],
         methods=search_text.methods(experiment),
     )
@@ -81,7 +81,7 @@ def _roc(result: PanelSearchResult) -> Figure | None:
     return Figure(
         "roc",
         "ROC curves",
-        f"{where}, with the AUC in brackets. Dotted lines are {len(random)} panels drawn at random from the candidates.",
+        f"{where}, with the AUC in brackets. Dotted lines are {len(random)} random panels of the candidates.",
         RocCurves(curves=curves, operating_point=(1 - estimate.specificity, estimate.sensitivity)),
     )
 
@@ -97,58 +97,71 @@ def _baselines(result: PanelSearchResult) -> Figure:
     ]
     caption = (
         f"All on the same unseen samples. The band is the search's 95% interval, ticks are the {len(random.aucs)} "
-        "random panels, and the dashed line is chance. The model of all features is no panel, but shows what the data hold."
+        "random panels, and the dashed line is chance. All features together show what the data hold."
     )
     return Figure("baselines", "Against simpler recipes", caption, Comparison(points=points))
 
 
-def _best_panel(result: PanelSearchResult) -> list[Figure | Grid | None]:
-    metrics = result.best[0].metrics
-    parts = [
-        (Column(part.capitalize(), "number" if part == "test" else "selection"), one) for part, one in metrics if one
-    ]
-    threshold = result.best[0].threshold
-    caption = sentences(
-        None if threshold is None else f"A score of {decimal(threshold, 3)} or more is called {result.classes[1]}.",
-        "Shaded columns are samples that helped to choose the panel, and so flatter it.",
-        "Quote the test column." if metrics.test else "Quote the nested estimate instead.",
-    )
-    scope = "Panel 1 on the test set."
+def _unseen(result: PanelSearchResult) -> list[Figure | Grid | None]:
+    test = result.best[0].metrics.test
     return [
-        blocks.metrics_grid("Panel 1, part by part", caption, parts),
-        blocks.confusion_grid(metrics.test.confusion, result.classes, scope) if metrics.test else None,
-        None,  # CALIBRATION
+        _roc(result),
+        _baselines(result),
+        blocks.calibration_figure(result.estimate.calibration, result.classes),
+        blocks.confusion_grid(test.confusion, result.classes, "Panel 1 on the test set.") if test else None,
     ]
 
 
 def _panels(spec: PanelSearchSpec, result: PanelSearchResult, names: Mapping[str, str]) -> Grid:
-    columns = [Column("Rank"), Column("Panel", "text"), Column("Ranking score", "selection")]
-    columns += [
-        Column("CV AUC", "selection"),
-        *[Column("Validation AUC", "selection")] * ("validation" in result.parts),
-    ]
-    columns += [Column("Test AUC"), Column("Test accuracy")] * ("test" in result.parts)
+    tested = "test" in result.parts
+    columns = [Column("Panel", "text"), Column("Markers", "text")]
+    columns += [Column("Ranking score", "selection"), Column("CV AUC", "selection")]
+    columns += [Column("Validation AUC", "selection")] * ("validation" in result.parts)
+    columns += [Column("Test AUC")] * tested
     rows = []
     for panel in result.best:
         row: list[str | Cell] = [str(panel.rank), ", ".join(names[feature] for feature in panel.features)]
         row += [decimal(score, 3) for score in (panel.score, panel.cv_auc, panel.validation_auc) if score is not None]
         if test := panel.metrics.test:
-            row += [Cell(area(test.auc), area_range(test.auc_ci)), percent(test.accuracy)]
+            row.append(Cell(area(test.auc), area_range(test.auc_ci)))
         rows.append(row)
     caption = sentences(
-        f"Ranked by {search_text.RANKINGS[str(spec.rank_by)]}.",
+        f"Ranked by {search_text.ranked_by(spec, result)}.",
         "Selection scores chose these panels from many, so they overstate how well any will do.",
-        "The order was fixed before the test set was read; choosing by test AUC would spend it."
-        * ("test" in result.parts),
+        "The order was fixed before the test set was read; choosing by test AUC would spend it." * tested,
     )
     return Grid(f"The best {len(rows)} of {counted(result.n_panels, 'panel')}", caption, columns, rows)
+
+
+def _by_part(result: PanelSearchResult) -> list[Grid]:
+    columns = [Column(part.capitalize(), "number" if part == "test" else "selection") for part in result.parts]
+    by_panel = [[getattr(panel.metrics, part) for part in result.parts] for panel in result.best]
+    threshold = result.best[0].threshold
+    caption = sentences(
+        None if threshold is None else f"A score of {decimal(threshold, 3)} or more is called {result.classes[1]}.",
+        "Shaded columns are samples that helped to choose the panel, and so flatter it.",
+        "Quote the test column." if "test" in result.parts else "Quote the nested estimate instead.",
+    )
+    rows: list[list[str | Cell]] = [
+        [str(rank), *(Cell(percent(one.accuracy), f"SSE {decimal(one.sse, 1)}") for one in parts)]
+        for rank, parts in enumerate(by_panel, start=1)
+    ]
+    return [
+        blocks.metrics_grid("Panel 1, part by part", caption, list(zip(columns, by_panel[0], strict=True))),
+        Grid(
+            "Accuracy of each panel",
+            "Each at its own threshold. SSE is the sum of the squared errors of its probabilities.",
+            [Column("Panel", "text"), *columns],
+            rows,
+        ),
+    ]
 
 
 def _sizes(result: PanelSearchResult, names: Mapping[str, str]) -> Grid | None:
     if not result.by_size:
         return None
     columns = [
-        Column("Size"),
+        Column("Size", "text"),
         Column("Best panel", "text"),
         Column("Panels tried"),
         Column("Ranking score", "selection"),
@@ -211,8 +224,8 @@ def _network(experiment: Experiment, names: Mapping[str, str]) -> Figure | None:
     return Figure(
         "network",
         "The network of panel 1",
-        "Standardised markers feed the hidden units, which feed one output a class. Thicker lines are larger weights "
-        "within their layer. Output weights are centred, since only their differences count. Biases are not drawn.",
+        "The scaled markers feed the hidden units, which feed an output for each class. Thicker lines are larger "
+        "weights within their layer. Output weights are centred, since only differences count. Biases are not drawn.",
         Network(
             inputs=[names[feature] for feature in stage.features],
             outputs=experiment.result.classes,

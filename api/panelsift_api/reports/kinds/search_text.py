@@ -13,7 +13,7 @@ from panelsift_api.reports.methods import (
 from panelsift_api.reports.page import Experiment
 from panelsift_api.reports.wording import area, area_range, by_class, counted, decimal, listed, sentences, tells_apart
 
-RANKINGS = {
+_RANKINGS = {
     "separation": "the Mahalanobis distance between the classes on all development samples, put on the scale of an AUC",
     "pooled_auc": "the mean of the cross-validated and validation AUCs, weighted by sample count",
     "validation_auc": "AUC on the validation samples",
@@ -43,14 +43,15 @@ def summary(result: PanelSearchResult) -> list[str]:
         )
     return [
         sentences(
-            f"This is the best of {counted(result.n_panels, 'panel')} made from {counted(len(result.candidates), 'candidate')}.",
+            f"This is the best of {counted(result.n_panels, 'panel')} made from "
+            f"{counted(len(result.candidates), 'candidate')}.",
             measured,
             looks_text(result.test_looks),
         ),
         sentences(
             _against_baselines(result),
             f"{'At least ' * (tied == result.n_stored < result.n_panels)}{counted(tied - 1, 'other panel')} scored "
-            "within one standard error of the best, so take it as one good choice among many."
+            "within one standard error of the best, so the data do not single it out."
             if tied > 2
             else None,
         ),
@@ -78,7 +79,9 @@ def methods(experiment: Experiment) -> list[str]:
     result: PanelSearchResult = experiment.result
     return [
         sentences(
-            samples_text(experiment, spec, result.samples), _split(spec, result), preprocessing_text(spec.preprocessing)
+            samples_text(experiment, spec, result.samples),
+            _split(spec, result),
+            preprocessing_text(spec.preprocessing, ranked=spec.scale == "rank"),
         ),
         sentences(_screen(spec, result), _ranking(spec, result), _threshold(spec.threshold, result.best[0].threshold)),
         sentences(_estimate(spec, result), software_text(experiment)),
@@ -114,12 +117,19 @@ def _screen(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
     )
 
 
+def ranked_by(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
+    nothing_to_pool = spec.rank_by == "pooled_auc" and "validation" not in result.parts
+    return _RANKINGS["cv_auc" if nothing_to_pool else str(spec.rank_by)]
+
+
 def _ranking(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
-    rule = "cv_auc" if spec.rank_by == "pooled_auc" and "validation" not in result.parts else str(spec.rank_by)
-    ties = "" if rule == "separation" else ", with ties broken by held-out log loss"
+    ties = "" if spec.rank_by == "separation" else ", with ties broken by held-out log loss"
     return sentences(
         f"Every panel of {listed(map(str, spec.sizes), 'or')} candidates ({result.n_panels:,} in all) was scored with "
-        f"{classifier_text(spec.classifier)}, and ranked by {RANKINGS[rule]}{ties}.",
+        f"{classifier_text(spec.classifier)}, and ranked by {ranked_by(spec, result)}{ties}.",
+        f"The shrinkage came to {result.shrinkage:g}."
+        if getattr(spec.classifier, "shrinkage", None) == "auto"
+        else None,
         f"Cross-validation used {spec.folds} stratified folds of the training subjects.",
         "The smallest size that scored within one standard error of the best was chosen." * (len(spec.sizes) > 1),
         "With more than two classes, the AUC is the mean of each class's against the rest." * (len(result.classes) > 2),

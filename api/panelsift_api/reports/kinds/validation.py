@@ -35,8 +35,11 @@ def page(experiment: Experiment) -> Page:
     best = result.cells[result.estimate.cell or 0]
     scope = f"{classifier_name(best.classifier, spec.classifiers)} on {counted(best.n_features, 'feature')}"
     scope += f", {_pair(best.classes)}" * _has_pairs(result)
-    recurring = [share.feature for share in resampled.most_chosen(result.features, best.n_features)]
+    # The strongest features are in every long list, so only the shortest one tells them apart.
+    fewest = min(cell.n_features for cell in result.cells)
+    recurring = [share.feature for share in resampled.most_chosen(result.features, fewest)]
     names, series = short_names(experiment.dataset, recurring), _series(spec, result)
+    picked = " (the best setting, so a little flattered)" * (len(result.cells) > 1)
     return Page(
         headline=_headline(result, best),
         stats=_stats(result, best),
@@ -51,17 +54,17 @@ def page(experiment: Experiment) -> Page:
                     _accuracies(series, best),
                 ],
             ),
-            Section("Where the errors fall", [*resampled.performance_grids(best, scope), _concordance(result)]),
+            Section(
+                "Where the errors fall", [*resampled.performance_grids(best, f"{scope}{picked}"), _concordance(result)]
+            ),
             Section(
                 "The features that recur",
                 [
-                    resampled.recurring_figure(
-                        "stability", "Feature stability", result.features, best.n_features, names
-                    ),
+                    resampled.recurring_figure("stability", "Feature stability", result.features, fewest, names),
                     blocks.chosen_markers_figure(experiment, recurring[: resampled.MOST_MARKERS], names),
+                    *blocks.data_figures(experiment.dataset, recurring),
                 ],
             ),
-            blocks.data_section(experiment.dataset, recurring),
         ],
         methods=[resampled.design_text(experiment), sentences(_procedure(spec, result), software_text(experiment))],
     )
@@ -82,7 +85,9 @@ def _headline(result: CrossValidationResult, best: results.Cell) -> str:
         if not clear:
             return "These data do not show that any pair of classes can be told apart"
         share = "All" if len(clear) == len(result.comparisons) else f"{len(clear)} of the"
-        span = listed(dict.fromkeys([percent(min(clear), 0), percent(max(clear), 0)]), "to")
+        # Picking the easiest pair is a choice too, which only the overall estimate allows for.
+        highest = min(max(clear), estimate.accuracy)
+        span = listed(dict.fromkeys([percent(min(*clear, highest), 0), percent(highest, 0)]), "to")
         return f"{share} {len(result.comparisons)} pairs of classes can be told apart, with {span} accuracy"
     if not resampled.beats_chance(estimate):
         return f"These data do not show that a classifier tells {tells_apart(best.classes)} better than chance"
@@ -117,7 +122,8 @@ def _summary(spec: CrossValidationSpec, result: CrossValidationResult, best: res
     else:
         found = (
             f"{len(result.cells):,} settings were tested on the same {splits}. The most accurate was {scope}, at "
-            f"{percent(best.accuracy.mean)}. Allowing for the luck in picking a winner, expect {expected} on new subjects."
+            f"{percent(best.accuracy.mean)}. Allowing for the luck in picking a winner, "
+            f"expect {expected} on new subjects."
         )
     return [
         f"{found} Always calling the largest class would give {percent(estimate.chance)}.",

@@ -1,0 +1,221 @@
+import html
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from panelsift.errors import InputError
+from panelsift.experiments.registry import KINDS
+from panelsift.merge import merge_datasets
+from panelsift.simulation import simulate_study
+from panelsift.spectra.options import SpectraOptions
+from panelsift_api.reports import figure_data, figure_names, render_figure, render_report
+from panelsift_api.reports.kinds import PAGES
+from panelsift_api.reports.wording import area, short_names
+from tests.reports.experiments import DOLLARS, GROUP, ILL, MARKUP, QUOTES, SPECS, WELL, cohort, experiment, finished
+
+LABEL = {"column": "diagnosis", "positive": "cancer"}
+DIFFERENTIAL = {"kind": "differential", "label": LABEL}
+
+
+def page(finished_experiment):
+    return PAGES[finished_experiment.spec.kind](finished_experiment)
+
+
+def methods(finished_experiment):
+    return " ".join(page(finished_experiment).methods)
+
+
+def numbers(name, figure):
+    return figure_data(experiment(name), figure)["data"]
+
+
+def texts(svg):
+    return [element.text for element in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
+
+
+def test_every_kind_has_a_report_and_an_example():
+    assert set(PAGES) == {spec["kind"] for spec in SPECS.values()} >= set(KINDS) - {"toy"}
+
+
+@pytest.mark.parametrize(
+    ("name", "figures"),
+    [
+        ("search", "roc baselines calibration markers stability venn"),
+        ("network", "roc baselines calibration markers stability network venn"),
+        ("nested", "baselines calibration markers stability venn"),
+        ("grid", "accuracy repeats stability markers venn"),
+        ("cascade", "stage-1 stage-2 markers repeats venn"),
+        ("differential", "volcano p-values markers venn"),
+        ("permutation", "null"),
+        ("enrichment", "pathways"),
+        ("evaluation", "roc calibration markers venn"),
+    ],
+)
+def test_each_kind_has_its_figures_with_their_numbers_as_json(name, figures):
+    assert figure_names(experiment(name)) == figures.split()
+    for figure in figures.split():
+        assert json.loads(json.dumps(numbers(name, figure), allow_nan=False))
+
+
+def test_the_full_search_leads_with_the_honest_estimate_and_is_small():
+    split = {"column": "study", "train": ["A"], "validation": ["C"], "test": ["B"]}
+    search = finished({"kind": "panel_search", "label": LABEL, "split": split}, simulate_study())
+    report, result = render_report(search), search.result
+    assert len(report.encode()) < 2_000_000
+    header = html.unescape(report[report.index("<header>") : report.index("</header>")])
+    assert f"tells cancer from healthy with an AUC of {result.estimate.auc:.2f}" in header
+    assert f"{result.estimate.ci[0]:.2f} to {result.estimate.ci[1]:.2f}" in header
+    assert f"the lasso reached {result.baselines.lasso.auc:.2f}" in header
+    assert "201,376 panels" in header
+    assert all(feature in header for feature in result.best[0].features)
+    assert all(warning.message in header for warning in result.warnings)
+    for title in ("Ranking score", "CV AUC", "Validation AUC", "Train", "Validation"):
+        assert f"{title} <small>selection score</small>" in report
+    assert not re.search(r"Test[^<]*<small>selection", report)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"kind": "panel_search", "panel_size": 2, "candidates": {"count": 6}},
+        {"kind": "cross_validation", "classifiers": [{"name": "lda"}], "resampling": {"repeats": 5}},
+        {"kind": "differential"},
+    ],
+)
+def test_noise_is_not_announced_as_a_finding(spec):
+    noise = simulate_study({"A": 60}, n_features=200, effect=0)
+    assert re.match(
+        "These data do not show|No feature is shown", page(finished(spec | {"label": LABEL}, noise)).headline
+    )
+
+
+def test_a_test_set_that_was_used_before_is_said_so():
+    search = experiment("search")
+    reused = replace(search, result=search.result.model_copy(update={"test_looks": 4}))
+    assert "4 experiments, this one included" in page(reused).summary[0]
+    assert "this one included" not in page(search).summary[0]
+
+
+def test_methods_say_what_was_done():
+    network = methods(experiment("network"))
+    assert f"We analysed 126 samples (63 {WELL}, 63 {ILL})" in network
+    assert f"a test set (<i>B: 21 {WELL}, 21 {ILL})" in network
+    assert network.index("log2-transformed") < network.index("quantile-normalised")
+    assert "3 rectified linear units" in network
+    assert "merged on the 30 features" in network
+    assert "pooled with the training" in methods(experiment("search"))
+    assert "pooled with the training" not in network
+    assert "nested cross-validation with 5 outer folds" in methods(experiment("nested"))
+    assert methods(experiment("permutation")).startswith(methods(experiment("grid")))
+
+
+@pytest.mark.parametrize("impute", ["minimum", "median"])
+def test_methods_say_what_became_of_missing_values_and_replicates(impute):
+    dataset = simulate_study({"A": 40}, n_features=12)
+    dataset.annotations["who"] = [str(row // 4 * 2 + row % 2) for row in range(40)]
+    dataset.annotations["diagnosis"][0] = None
+    shared = {"label": LABEL, "subject": "who", "preprocessing": {"impute": impute}}
+    tested = methods(finished(DIFFERENTIAL | shared, dataset))
+    assert "Missing values were not imputed" in tested
+    assert "linear mixed model" in tested
+    classified = methods(finished(SPECS["grid"] | shared, dataset))
+    assert f"replaced by the feature's {impute} in the training samples" in classified
+    assert "39 samples (19 healthy, 20 cancer)" in classified
+    assert "20 subjects" in classified
+    assert "left out 1 sample without a label" in classified
+
+
+def test_figures_draw_the_numbers_of_the_result():
+    search, grid = experiment("search").result, experiment("grid").result
+    curves = numbers("search", "roc")["curves"]
+    assert np.trapezoid(curves[0]["y"], curves[0]["x"]) == pytest.approx(search.estimate.auc)
+    assert [curve["y"] for curve in curves[-5:]] == [roc.tpr for roc in search.baselines.random_panels.rocs]
+
+    line = numbers("grid", "accuracy")["curves"][1]
+    assert (line["name"], line["x"]) == ("kNN (k 3)", [2, 5])
+    assert line["y"] == [grid.cells[3].accuracy.mean, grid.cells[2].accuracy.mean]
+
+    running, repeats = numbers("grid", "repeats"), pd.Series(grid.cells[grid.estimate.cell].accuracy_by_repeat)
+    assert running["mean"] == pytest.approx(repeats.expanding().mean().tolist())
+    assert running["sd"][1:] == pytest.approx(repeats.expanding().std().tolist()[1:], abs=1e-7)
+
+    null = numbers("permutation", "null")
+    assert sum(null["counts"]) == 30
+    assert null["observed"] == pytest.approx(max(cell.accuracy.mean for cell in grid.cells))
+
+
+def test_markers_are_drawn_by_cohort_and_class_without_imputed_values():
+    markers, dataset = numbers("search", "markers"), experiment("search").dataset
+    values = next(marker for marker in markers["markers"] if marker["name"] == MARKUP)["values"]
+    frame = pd.DataFrame({"value": np.log2(dataset.numbers(MARKUP)), **dataset.annotations}).dropna()
+    for (name, diagnosis), group in frame.groupby(["cohort", "diagnosis"]):
+        drawn = values[markers["cohorts"].index(name)][markers["classes"].index(diagnosis)]
+        assert sorted(drawn) == pytest.approx(sorted(group.value))
+
+
+def test_the_venn_diagram_counts_each_region():
+    counts = texts(render_figure(experiment("search"), "venn"))[:7]
+    assert sorted(map(int, counts)) == [0, 0, 0, 0, 4, 7, 30]
+    four = merge_datasets({str(seed): cohort(seed, 10 + seed) for seed in range(4)})
+    assert figure_data(finished(SPECS["differential"], four), "venn")["data"]["values"] == [10, 1, 1, 1]
+
+
+def test_spectra_get_their_mean_with_the_markers_and_their_processing_in_the_methods():
+    masses = np.linspace(2000, 9000, 12)
+    stored = {
+        "options": SpectraOptions().model_dump(),
+        "mean_spectrum": {"mz": [1e3, 5e3, 1e4], "intensity": [1, 3, 1]},
+    }
+    dataset = simulate_study({"A": 40}, n_features=12, effect=2)
+    dataset = replace(dataset, feature_info={"mz": list(map(str, masses))}, details={"spectra": stored})
+    tested = finished(DIFFERENTIAL, dataset)
+    assert {f"{mass:.0f}" for mass in masses[:5]} <= set(texts(render_figure(tested, "spectrum")))
+    assert "normalised to total ion current" in methods(tested)
+
+
+def test_a_downloaded_figure_is_valid_svg_with_names_as_typed():
+    assert {MARKUP, DOLLARS, QUOTES, ILL, WELL, "$C$"} <= set(texts(render_figure(experiment("search"), "markers")))
+
+
+def test_threads_draw_the_same_bytes_whatever_the_global_style():
+    import matplotlib
+
+    search, names = experiment("search"), ["roc", "stability", "venn"]
+    alone = [render_figure(search, name) for name in names]
+    with matplotlib.rc_context({"font.size": 30, "text.usetex": True}), ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda name: render_figure(search, name), names)) == alone
+        assert matplotlib.rcParams["font.size"] == 30
+
+
+def test_large_studies_give_small_figures():
+    tested = finished(DIFFERENTIAL, simulate_study({"A": 400}, n_features=8000))
+    assert len(render_report(tested).encode()) < 1_200_000
+    assert len(figure_data(tested, "volcano")["data"]["p_value"]) == 8000
+
+
+def test_an_unknown_figure_names_the_nearest():
+    with pytest.raises(InputError, match="Did you mean 'markers'"):
+        render_figure(experiment("search"), "marker")
+
+
+def test_short_names_stay_distinct():
+    dataset = simulate_study(n_features=5)
+    dataset = replace(dataset, features=[GROUP, *"abcd"], feature_info={"gene": [None, "C4A;C4B", "HP", "HP", None]})
+    assert list(short_names(dataset, dataset.features).values()) == ["A0A024QZ00 +39", "C4A;C4B", "HP", "HP (2)", "d"]
+
+
+def test_only_a_perfect_auc_reads_as_one():
+    assert [area(value) for value in (0.9, 0.997, 0.99996, 1.0)] == ["0.90", "0.997", "0.999", "1.00"]
+
+
+def test_matplotlib_is_not_loaded_until_something_is_drawn():
+    check = "import sys, panelsift_api.reports; assert not {'matplotlib', 'jinja2'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)
