@@ -1,18 +1,20 @@
 """Pathways from a GMT file, and the mapping of a dataset's features onto their genes."""
 
-import csv
-import gzip
-import io
 import re
-import zipfile
-import zlib
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Self
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Self
 
 from panelsift.arrays import Arrays, json_array, json_value
-from panelsift.errors import InputError, LimitError, quoted
+from panelsift.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from panelsift.readers.sources import Source
 
 MAX_BYTES = 50 * 2**20
 
@@ -73,17 +75,19 @@ class GeneSets:
 
 def read_gene_sets(gmt: bytes, id_map: bytes | None = None) -> GeneSets:
     """Read a GMT file and, optionally, a table from accessions to gene symbols. Either may be zipped or gzipped."""
-    symbols = {} if id_map is None else _read_id_map(_text(id_map, "id map"))
+    symbols = {} if id_map is None else _read_id_map(id_map)
+    with _unpacked(gmt, "The GMT file") as source:
+        text = source.read(MAX_BYTES).decode("utf-8-sig", errors="replace")
     lines = {
         number: [cell.strip() for cell in line.split("\t")]
-        for number, line in enumerate(_text(gmt, "GMT file").splitlines(), 1)
+        for number, line in enumerate(text.splitlines(), 1)
         if line.strip() and not line.startswith("#")
     }
     for number, cells in lines.items():
-        if len(cells) < 2 or not cells[0]:
+        if len(cells) < 2 or not cells[0] or "\0" in cells[0]:
             raise InputError(
                 f"Line {number} of the GMT file is not a gene set. Each line needs a name, a description and the "
-                "genes, all separated by tabs."
+                "genes, all separated by tabs, in UTF-8."
             )
     rows = [cells for cells in dict.fromkeys(map(tuple, lines.values())) if any(cells[2:])]
     if not rows:
@@ -107,13 +111,12 @@ def _split(cell: str) -> list[str]:
     return re.findall(r"[^;,|\s]+", cell)
 
 
-def _read_id_map(text: str) -> dict[str, list[str]]:
-    first_line = text.partition("\n")[0]
-    delimiter = next((mark for mark in "\t,;" if mark in first_line), ",")
-    try:
-        rows = [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if any(row)]
-    except csv.Error as error:
-        raise InputError(f"The id map is not a table: {error}.") from error
+def _read_id_map(data: bytes) -> dict[str, list[str]]:
+    from panelsift.readers.sheets import read_text_table
+
+    with _unpacked(data, "The id map") as source:
+        columns = read_text_table(source.path, source.name, header=False).values()
+    rows = [[cell or "" for cell in row] for row in zip(*columns, strict=True)]
     header = [re.sub("[^a-z]", "", name.lower()) for name in rows[0]] if rows else []
     symbol, previous, ids = (
         [index for index, name in enumerate(header) if pattern.fullmatch(name)]
@@ -131,7 +134,6 @@ def _read_id_map(text: str) -> dict[str, list[str]]:
     current: defaultdict[str, dict[str, None]] = defaultdict(dict)
     former: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for row in rows:
-        row += [""] * (len(header) - len(row))
         # UniProt lists a gene's synonyms after it, separated by spaces.
         for gene in (part.split()[0] for part in row[symbol[0]].split(";") if part.strip()):
             for name in (gene, *(name for index in ids for name in _split(row[index]))):
@@ -144,20 +146,18 @@ def _read_id_map(text: str) -> dict[str, list[str]]:
     return {name: list(genes) for name, genes in (unambiguous | current).items()}
 
 
-def _text(data: bytes, what: str) -> str:
-    try:
-        if data.startswith(b"PK\x03\x04"):
-            archive = zipfile.ZipFile(io.BytesIO(data))
-            names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-            if len(names) != 1:
-                raise InputError(f"The zip of the {what} must hold one file, and holds {quoted(names) or 'none'}.")
-            data = archive.open(names[0]).read(MAX_BYTES + 1)
-        elif data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
-    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:
-        raise InputError(f"The {what} cannot be unpacked ({error}). Download it again.") from error
-    if len(data) > MAX_BYTES:
-        raise LimitError(f"The {what} unpacks to more than {MAX_BYTES // 2**20} MiB. Keep only what you need.")
-    if b"\0" in data:
-        raise InputError(f"The {what} is not UTF-8 text. Save it as plain text.")
-    return data.decode("utf-8-sig", errors="replace")
+@contextmanager
+def _unpacked(data: bytes, name: str) -> Iterator["Source"]:
+    """The upload as a file, which is what the readers take, once it is known to unpack within the limit."""
+    from panelsift.readers.limits import check_limit
+    from panelsift.readers.sources import ZIP, Source, zip_members
+
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "upload")
+        path.write_bytes(data)
+        members = zip_members(path, name) if data.startswith(ZIP) else [None]
+        if len(members) != 1:
+            raise InputError(f"{name} is a zip that must hold one text file, and holds {quoted(members) or 'none'}.")
+        source = Source(path, name, members[0])
+        check_limit(name, len(source.read(MAX_BYTES + 1)), MAX_BYTES, "bytes once unpacked")
+        yield source

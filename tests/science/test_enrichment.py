@@ -106,7 +106,7 @@ def test_a_description_that_is_no_id_and_a_map_without_a_header():
         (b"", None, "no gene set"),
         (GMT + b"a,b,c\n", None, "Line 5"),
         (gzip.compress(GMT)[:-20], None, "cannot be unpacked"),
-        (zipped(a=GMT, b=GMT), None, "must hold one file"),
+        (zipped(a=GMT, b=GMT), None, "must hold one text file"),
         (GMT, b"a,b,c\n1,2,3\n", "two columns"),
         (GMT, b"uniprot,symbol\n", "no row"),
     ],

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from panelsift.dataset import Dataset
 from panelsift.errors import InputError, LimitError
 from panelsift.simulation import simulate_study
-from panelsift.spectra import archive, formats
+from panelsift.spectra import formats
 from panelsift.spectra.ingest import combine_spectra, is_spectra, plan_spectra, run_spectra
 from panelsift.spectra.options import SpectraOptions
 from panelsift.spectra.processing import snip_baseline
@@ -190,7 +190,6 @@ def test_zips_that_are_not_one_spectrum_a_sample_are_refused(tmp_path):
 
 
 def test_unpacking_is_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "MAX_BYTES", 50_000)
     monkeypatch.setattr(formats, "MAX_BYTES", 50_000)
     with pytest.raises(LimitError, match=r"big\.csv\.gz"):
         ingest(write_zip(tmp_path / "text.zip", {"big.csv.gz": gzip.compress(b"1,2\n" * 20_000)}))

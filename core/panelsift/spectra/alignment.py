@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from panelsift.randomness import stream
 from panelsift.schema import Floats, Ints
 from panelsift.spectra.formats import Spectrum
 from panelsift.spectra.options import SpectraOptions
@@ -17,6 +18,8 @@ from panelsift.spectra.processing import Processed
 # The strongest peaks of a spectrum decide its drift.
 _N_STRONG = 80
 _LEAST_MATCHES = 2
+# Enough spectra to tell which peaks at least half of them have.
+_N_FOR_LANDMARKS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,7 @@ class Warp:
     matched_share: float = 0.0
 
     def __call__(self, positions: Floats) -> Floats:
-        return np.polyval(self.coefficients, np.clip(positions, self.low, self.high) - self.low)
+        return np.asarray(np.polyval(self.coefficients, np.clip(positions, self.low, self.high) - self.low))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +47,10 @@ class PeakList:
     def learn(cls, spectra: list[Spectrum], options: SpectraOptions) -> Self:
         """From each spectrum's detected peaks."""
         # First onto one typical spectrum, since drift may blur the peaks of the pooled spectra into each other.
-        typical = spectra[np.argsort([len(peaks.mz) for peaks in spectra], kind="stable")[len(spectra) // 2]]
+        some = [spectra[index] for index in stream(0, "landmarks").permutation(len(spectra))[:_N_FOR_LANDMARKS]]
+        typical = sorted(some, key=lambda peaks: len(peaks.mz))[len(some) // 2]
         both_drifting = options.model_copy(update={"max_drift": 2 * options.max_drift})
-        positions, shares, warps = _shared_peaks(spectra, _strongest(typical)[0], both_drifting)
+        positions, shares, warps = _shared_peaks(some, _strongest(typical)[0], both_drifting)
         positions = positions[shares >= min(0.5, shares.max())]
         # That spectrum has a drift of its own, which the others' mean drift reveals.
         positions -= np.mean([warp(positions) for warp in warps], axis=0)
@@ -95,6 +99,8 @@ def fit_warp(peaks: Spectrum, landmarks: Floats, options: SpectraOptions) -> War
         design = np.vander(matched - matched[0], min(3, 1 + len(matched) // 4))
         coefficients = np.linalg.lstsq(design * trust[:, None], (targets[close] - matched) * trust)[0]
         warp = Warp(coefficients, matched[0], matched[-1], len(matched) / min(offsets.shape))
+        if np.abs(positions + warp(positions) - predicted).max() < options.tolerance / 10:
+            break
     return warp
 
 

@@ -2,21 +2,25 @@
 
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from gzip import GzipFile
 from pathlib import Path
 
 from panelsift.errors import InputError, LimitError, quoted
-from panelsift.spectra.formats import HEADER_BYTES, MAX_BYTES, Spectrum, looks_like_spectrum, parse_spectrum
+from panelsift.spectra.formats import (
+    HEADER_BYTES,
+    Spectrum,
+    check_size,
+    inflate,
+    looks_like_spectrum,
+    parse_spectrum,
+)
 
 MAX_SPECTRA = 20_000
 
 _SPECTRUM_FILE = re.compile(r"(?P<id>[^.].*?)\.(mzml|mzxml|xml|csv|tsv|tab|txt|dat|asc|xy)(\.gz)?", re.I)
 _COMPANION = re.compile(r"samples|sample[ _-]?(sheet|info)|metadata|readme|licen[cs]e", re.I)
-_UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError)
 
 
 class SpectraArchive:
@@ -59,43 +63,46 @@ class SpectraArchive:
     def holds_spectra(self) -> bool:
         for _, entry in self._spectra[:5]:
             with suppress(InputError):
-                if looks_like_spectrum(self._unpack(entry, HEADER_BYTES)):
+                if looks_like_spectrum(self._unpack(entry)[:HEADER_BYTES]):
                     return True
         return False
 
     def read(self, sample: str) -> Spectrum:
-        with self.blaming(sample):
-            data = self._unpack(self.entries[sample], MAX_BYTES + 1)
-            if len(data) > MAX_BYTES:
-                raise LimitError(f"unpacks to more than {MAX_BYTES // 2**20} MiB")
+        data = self._unpack(self.entries[sample])
+        with blaming(self.entries[sample]):
             return parse_spectrum(data)
 
-    @contextmanager
-    def blaming(self, sample: str) -> Iterator[None]:
-        """Put the entry's name in front of what is wrong with it."""
-        try:
-            yield
-        except InputError as error:
-            name = self.entries[sample].filename
-            raise type(error)(f"Spectrum {name!r} {error}. Export it again, or take it out of the zip.") from error
+    def _unpack(self, entry: zipfile.ZipInfo) -> bytes:
+        from panelsift.readers import sources
 
-    def _unpack(self, entry: zipfile.ZipInfo, limit: int) -> bytes:
-        # zipfile bounds its output only for these two.
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError("is packed with a method other than the usual deflate")
-        try:
-            with self._archive.open(entry) as stream:
-                source = GzipFile(fileobj=stream) if entry.filename.lower().endswith(".gz") else stream
-                return source.read(limit)
-        except _UNPACKING_ERRORS as error:
-            raise InputError(f"cannot be unpacked ({error})") from error
+        name = f"Spectrum {entry.filename!r}"
+        sources.check_entries(name, [entry], entry.compress_size)
+        with blaming(entry):
+            check_size(entry.file_size)
+        with sources.unpacking(name), self._archive.open(entry) as stream:
+            data = stream.read(entry.file_size)
+        with blaming(entry):
+            return inflate(data) if data.startswith(sources.GZIP) else data
+
+
+@contextmanager
+def blaming(entry: zipfile.ZipInfo) -> Iterator[None]:
+    """Put the entry's name in front of what is wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(
+            f"Spectrum {entry.filename!r} {error}. Export it again, or take it out of the zip."
+        ) from error
 
 
 @contextmanager
 def open_spectra(path: Path) -> Iterator[SpectraArchive]:
-    try:
-        archive = zipfile.ZipFile(path)
-    except _UNPACKING_ERRORS as error:
-        raise InputError(f"Spectra must come in a zip archive, a file for each sample ({error}).") from error
-    with archive:
+    from panelsift.readers import sources  # the readers import this package
+
+    with path.open("rb") as stream:
+        if stream.read(2) != sources.ZIP[:2]:
+            raise InputError("Spectra must come in a zip archive, with a file for each sample.")
+        with sources.unpacking("The zip of spectra"):
+            archive = zipfile.ZipFile(stream)
         yield SpectraArchive(archive)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from panelsift.errors import InputError
+from panelsift.errors import InputError, LimitError
 from panelsift.schema import Floats
 
 # Far above any time-of-flight spectrum, and low enough that one never fills a worker's memory.
@@ -38,6 +38,24 @@ class Spectrum:
 
 def looks_like_spectrum(start: bytes) -> bool:
     return b"<mzML" in start or b"<mzXML" in start or bool(_FIRST_PAIR.search(start.rpartition(b"\n")[0]))
+
+
+def inflate(packed: bytes) -> bytes:
+    """Unpack zlib or gzip data within the size limit. One call is twice as fast as the gzip module's small reads."""
+    inflater = zlib.decompressobj(zlib.MAX_WBITS + 32)
+    try:
+        data = inflater.decompress(packed, MAX_BYTES + 1)
+    except zlib.error as error:
+        raise InputError(f"cannot be unpacked ({error})") from error
+    check_size(len(data))
+    if not inflater.eof or inflater.unused_data:
+        raise InputError("cannot be unpacked: it is cut short, or was compressed in several parts")
+    return data
+
+
+def check_size(n_bytes: int) -> None:
+    if n_bytes > MAX_BYTES:
+        raise LimitError(f"unpacks to more than {MAX_BYTES // 2**20} MiB")
 
 
 def parse_spectrum(data: bytes) -> Spectrum:
@@ -130,13 +148,5 @@ def _xml_reader(data: bytes) -> Any:
         reader = mzml.MzML(io.BytesIO(data), use_index=False, cv=vocabulary)
     else:
         raise InputError("is XML, but neither mzML nor mzXML")
-    reader.compression_type_map = {"no compression": bytes, "zlib compression": _inflate}
+    reader.compression_type_map = {"no compression": bytes, "zlib compression": inflate}
     return reader
-
-
-def _inflate(packed: bytes) -> bytes:
-    inflater = zlib.decompressobj()
-    data = inflater.decompress(packed, MAX_BYTES)
-    if not inflater.eof:
-        raise InputError(f"has an array that is cut short, or unpacks to more than {MAX_BYTES // 2**20} MiB")
-    return data

@@ -14,7 +14,7 @@ from panelsift.errors import InputError, quoted
 from panelsift.experiments.kind import Shard, ranges
 from panelsift.schema import Finding, Floats
 from panelsift.spectra.alignment import PeakList
-from panelsift.spectra.archive import SpectraArchive, open_spectra
+from panelsift.spectra.archive import SpectraArchive, blaming, open_spectra
 from panelsift.spectra.formats import Spectrum
 from panelsift.spectra.options import SpectraOptions
 from panelsift.spectra.processing import Processed, process_spectrum
@@ -47,7 +47,7 @@ def run_spectra(path: Path, options: SpectraOptions, reference: Dataset | None, 
         parts = []
         for sample in archive.samples[shard["start"] : shard["stop"]]:
             spectrum = archive.read(sample)
-            with archive.blaming(sample):
+            with blaming(archive.entries[sample]):
                 processed = process_spectrum(spectrum, options)
             parts += [np.array([part.mz, part.intensity], np.float32) for part in (processed.peaks, processed.trace)]
     return {"points": np.concatenate(parts, axis=1), "lengths": np.array([part.shape[1] for part in parts])}
@@ -67,7 +67,8 @@ def combine_spectra(
             raise InputError("No peak is found in enough of the spectra. Lower spectra.min_frequency.")
         traces.seek(0)
         values = np.empty((len(samples), len(peak_list.masses)))
-        grid = np.geomspace(*(options.mass_range or ()), num=_MEAN_POINTS * _MEAN_POOL)
+        assert options.mass_range is not None
+        grid = np.geomspace(*options.mass_range, num=_MEAN_POINTS * _MEAN_POOL)
         total, drifts, unaligned = np.zeros(len(grid)), [], []
         for row, peaks in enumerate(detected):
             trace = _as_spectrum(np.load(traces))

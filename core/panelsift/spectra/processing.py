@@ -15,12 +15,12 @@ MIN_POINTS = 50
 _LEAST_COVERAGE = 0.95
 # Turns a median absolute deviation into a standard deviation.
 _MAD_SCALE = 1.4826
-_NOISE_BLOCK = 512
+_NOISE_BLOCK = 1024
 # As a share of the spectrum's range.
 _LEAST_NOISE = 5e-5
 # In standard deviations of the noise. The baseline runs along its bottom, so its middle lies up to this far above.
 _HIGHEST_FLOOR = 4.0
-_HEIGHT_OVER_FLOOR = 5.0
+_HEIGHT_OVER_FLOOR = 5.5
 _PROMINENCE_OVER_NOISE = 4.0
 
 
@@ -67,8 +67,9 @@ def noise_levels(intensity: Floats) -> Floats:
 
 def _local_median(values: Floats) -> Floats:
     size = min(_NOISE_BLOCK, len(values))
-    medians = np.sort(values[: len(values) // size * size].reshape(-1, size), axis=1)[:, size // 2]
-    return np.interp(np.arange(len(values)), (np.arange(len(medians)) + 0.5) * size, medians)
+    blocks = values[: len(values) // size * size].astype(np.float32).reshape(-1, size)
+    medians = np.sort(blocks, axis=1)[:, size // 2].astype(np.float64)
+    return np.repeat(np.append(medians, medians[-1]), size)[: len(values)]
 
 
 def snip_baseline(intensity: Floats, half_window: int) -> Floats:
@@ -109,11 +110,11 @@ def _smoothing_weights(half_window: int) -> Floats:
 
 def _detect(intensity: Floats, noise: Floats, half_window: int, snr: float) -> Ints:
     """Local maxima that stand out from the whole spectrum, as in MALDIquant, and also from the noise around them."""
-    from scipy.ndimage import maximum_filter1d
     from scipy.signal import find_peaks, peak_prominences
 
     spread = _MAD_SCALE * np.median(np.abs(intensity - np.median(intensity)))
     floor = np.minimum(_local_median(intensity), _HIGHEST_FLOOR * noise)
     apexes, _ = find_peaks(intensity, height=np.maximum(snr * spread, floor + _HEIGHT_OVER_FLOOR * noise))
-    apexes = apexes[intensity[apexes] == maximum_filter1d(intensity, 2 * half_window + 1)[apexes]]
+    windows = np.clip(apexes[:, None] + [-half_window, half_window + 1], 0, len(intensity) - 1)
+    apexes = apexes[intensity[apexes] >= np.maximum.reduceat(intensity, windows.ravel())[::2]]
     return apexes[peak_prominences(intensity, apexes)[0] >= _PROMINENCE_OVER_NOISE * noise[apexes]]
