@@ -1,5 +1,6 @@
 """The cells of a wide table as a matrix of numbers, with a record of those that were not numbers."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -33,7 +34,8 @@ class Cells:
             others = f" It is the first of {bad.sum():,} such cells." if bad.sum() > 1 else ""
             cell = self.table.texts([column])[0][row]
             raise self.table.numbers.error(self.table.place(int(row), column), cell, mend + others)
-        return self.values[np.ix_(rows, positions)]
+        every_row = len(rows) == len(self.values)
+        return self.values.take(positions, axis=1) if every_row else self.values[np.ix_(rows, positions)]
 
 
 def read_cells(table: Table, columns: Sequence[int], text_columns: Collection[int]) -> Cells:
@@ -51,9 +53,10 @@ def read_cells(table: Table, columns: Sequence[int], text_columns: Collection[in
     for batch in table.batches(read):
         series = dict(zip(read, batch.get_columns(), strict=True))
         rows = slice(start, start + batch.height)
-        by_type: dict[pl.DataType, list[int]] = {}
+        types = dict(zip(read, map(type, batch.dtypes), strict=True))
+        by_type = defaultdict(list)
         for position, column in enumerate(columns):
-            by_type.setdefault(series[column].dtype, []).append(position)
+            by_type[types[column]].append(position)
         # Polars pays for each column, so all of one type are read as a single series.
         for positions in by_type.values():
             flat = pl.concat([series[columns[position]] for position in positions], rechunk=True)

@@ -7,7 +7,7 @@ MAX_UNPACKED_BYTES = 32 * 2**30
 # Real tables shrink 3 to 50 times, and archives made to exhaust memory about 1,000 times.
 MAX_COMPRESSION = 250
 ALWAYS_UNPACKED_BYTES = 64 * 2**20
-MAX_LINE_CHARACTERS = 32 * 2**20
+MAX_LINE_BYTES = 32 * 2**20
 
 MAX_SAMPLES = 200_000
 MAX_FEATURES = 500_000

@@ -185,7 +185,9 @@ def _matrix(
         if export.rows == "single":
             raise InputError(f"{found} Give repeat measurements their own sample ids, or keep one of them.")
         table.notes.warn("conflicting_values", f"{found} Wherever that happens, the median of the rows was taken.")
-    medians = pl.DataFrame({"cell": cells, "value": values}).group_by("cell").median()
+    # Grouping sorted rows is several times faster than hashing them.
+    ordered = pl.LazyFrame({"cell": cells, "value": values}).sort("cell").collect()
+    medians = ordered.lazy().group_by("cell").median().collect(engine="in-memory")
     matrix[medians["cell"].to_numpy()] = medians["value"].to_numpy()
     return matrix.reshape(len(samples), len(features))
 

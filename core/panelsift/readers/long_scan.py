@@ -14,12 +14,12 @@ from panelsift.errors import InputError
 from panelsift.readers import limits
 from panelsift.readers.exports import LongExport, first_present, present
 from panelsift.readers.numbers import TEXT
-from panelsift.readers.table import Table, as_text, tidy
+from panelsift.readers.table import Table, as_text, tidied, tidy
 from panelsift.schema import Bools, Floats
 
 Batch = Mapping[int, pl.Series]
 Codes = NDArray[np.int32]
-BLANK = -1
+BLANK, UNSEEN = -1, -2
 # A column with more distinct values than this in the average sample describes measurements, not samples.
 MAX_LEVELS_A_SAMPLE = 20
 
@@ -31,46 +31,35 @@ class Numbering:
         self.keys, self.about = keys, about
         self.codes: dict[tuple[str, ...], int] = {}
         self.columns: dict[str, Column] = {name: [] for name in about}
-        self._known: dict[tuple[str | None, ...], int] = {}
+        # Polars numbers the spellings, and forgets them when no series of this type is left.
+        self._spellings = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
+        self._code_of_spelling = np.empty(0, dtype=np.int32)
 
-    def encode(self, batch: Batch, rows: Bools) -> Codes:
+    def encode(self, batch: Batch, rows: Bools | None = None) -> Codes:
         """BLANK where the first key is empty, and outside `rows`."""
-        keys = [batch[column] for column in self.keys]
-        joint = keys[0] if len(keys) == 1 else pl.DataFrame(keys).hash_rows()
-        where = None if rows.all() else np.flatnonzero(rows)
-        first, local = _factorize(joint if where is None else joint.gather(where))
-        first = first if where is None else where[first]
-        distinct = list(zip(*(as_text(key.gather(first)).to_list() for key in keys), strict=True))
-        new = []
-        for row, typed in zip(first.tolist(), distinct, strict=True):
-            if typed not in self._known:
+        keys = [as_text(batch[column]).fill_null("") for column in self.keys]
+        joint = keys[0] if len(keys) == 1 else keys[0] + "\n" + keys[1]
+        self._spellings = joint.cast(self._spellings.dtype)
+        spellings = self._spellings.to_physical().to_numpy()
+        n_new = max(int(spellings.max(initial=0)) + 1 - len(self._code_of_spelling), 0)
+        self._code_of_spelling = np.append(self._code_of_spelling, np.full(n_new, UNSEEN, dtype=np.int32))
+        codes = self._code_of_spelling.take(spellings)
+        unseen = np.flatnonzero(codes == UNSEEN if rows is None else (codes == UNSEEN) & rows)
+        if len(unseen):
+            first = unseen[pl.Series(spellings[unseen]).arg_unique().to_numpy()]
+            new = []
+            for row, *typed in zip(first.tolist(), *(key.gather(first) for key in keys), strict=True):
                 key = tuple(map(tidy, typed))
                 if key[0] and key not in self.codes:
                     self.codes[key] = len(self.codes)
                     new.append(row)
-                self._known[typed] = self.codes.get(key, BLANK)
-        for name, column in self.about.items():
-            self.columns[name] += [tidy(cell) or None for cell in as_text(batch[column].gather(new))]
-        codes = np.full(len(rows), BLANK, dtype=np.int32)
-        lookup = np.array([self._known[typed] for typed in distinct], dtype=np.int32)
-        codes[slice(None) if where is None else where] = lookup[local]
+                self._code_of_spelling[spellings[row]] = self.codes.get(key, BLANK)
+            for name, column in self.about.items():
+                self.columns[name] += tidied(batch[column].gather(new))
+            codes = self._code_of_spelling.take(spellings)
+        if rows is not None:
+            codes[~rows] = BLANK
         return codes
-
-
-def _factorize(cells: pl.Series) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Where each distinct value first appears, and which of them each cell holds."""
-    runs = cells.rle_id().to_numpy()
-    starts = np.flatnonzero(np.diff(runs, prepend=-1))
-    # Reports are sorted by run or by protein, so one of the two has far fewer stretches than rows.
-    sorted_by = 2 * len(starts) < len(cells)
-    heads = cells.gather(starts) if sorted_by else cells
-    heads = heads.fill_null("") if heads.dtype == pl.String else heads
-    first = heads.arg_unique().to_numpy()
-    if heads.dtype == pl.String:
-        local = heads.cast(pl.Enum(heads.gather(first))).to_physical().to_numpy()
-    else:
-        local = heads.replace_strict(heads.gather(first), np.arange(len(first))).to_numpy()
-    return (starts[first], local[runs]) if sorted_by else (first, local)
 
 
 class LongScan:
@@ -105,7 +94,7 @@ class LongScan:
         if self.table.grid.separator is None:
             self._check_size(self.table.grid.count_rows(limits.MAX_LONG_ROWS))
         for frame in self.table.batches(columns):
-            self._add(dict(zip(columns, frame.rechunk().get_columns(), strict=True)))
+            self._add(dict(zip(columns, frame.get_columns(), strict=True)))
             self.n_rows += frame.height
             self._check_size(self.n_rows)
         if not self.features.codes:
@@ -118,7 +107,7 @@ class LongScan:
 
     def _add(self, batch: Batch) -> None:
         values = self._numbers(batch, self.quantity)
-        features = self.features.encode(batch, np.ones(len(values), dtype=bool))
+        features = self.features.encode(batch)
         named = features != BLANK
         self.skipped["no feature name"] += int((~named & ~np.isnan(values)).sum())
         samples = self.samples.encode(batch, named)
@@ -135,7 +124,7 @@ class LongScan:
             self.skipped[reason] += int((failed & (features != BLANK)).sum())
             features[failed] = BLANK
         self._note_levels(batch, samples)
-        parts = {"sample": samples, "feature": features, "value": values}
+        parts: dict[str, NDArray[Any]] = {"sample": samples, "feature": features, "value": values}
         if self._isotope is not None:
             parts["heavy"] = _matches(batch[self._isotope], "h|heavy")
             parts["transition"] = pl.DataFrame([batch[column] for column in self._transition]).hash_rows().to_numpy()
@@ -151,14 +140,11 @@ class LongScan:
 
     def _note_levels(self, batch: Batch, samples: Codes) -> None:
         codes = pl.Series("sample", samples)
-        # Most rows repeat what an earlier row of their sample said, and one comparison finds those that do not.
-        example = np.zeros(len(self.samples.codes) + 1, dtype=np.int64)
-        example[samples] = np.arange(len(samples))
-        examples = pl.Series(example[samples], dtype=pl.UInt32)
-        is_example = pl.Series(example[samples] == np.arange(len(samples)))
+        # Most rows repeat what the row before them said of the same sample, and need no closer look.
+        new_sample = codes.ne_missing(codes.shift())
         for column, levels in list(self.levels.items()):
             cells = batch[column].alias("cell")
-            telling = cells.ne_missing(cells.gather(examples)) | is_example
+            telling = new_sample | cells.ne_missing(cells.shift())
             pairs = pl.DataFrame([codes, cells]).filter(telling & (codes != BLANK)).unique()
             if pairs.height > MAX_LEVELS_A_SAMPLE * len(self.samples.codes):
                 del self.levels[column]
@@ -168,6 +154,6 @@ class LongScan:
 
 
 def _matches(cells: pl.Series, pattern: str) -> Bools:
-    distinct = cells.unique()
+    distinct = cells.filter(cells.ne_missing(cells.shift())).unique()
     hits = distinct.filter(as_text(distinct).str.contains(rf"(?i)^\s*(?:{pattern})\s*$"))
-    return cells.is_in(hits.to_list()).fill_null(False).to_numpy()
+    return cells.is_in(hits.to_list()).fill_null(False).to_numpy() if len(hits) else np.zeros(len(cells), dtype=bool)

@@ -63,7 +63,7 @@ def _sample_ids(assays: list[str], metadata: dict[str, str]) -> list[str]:
 
 
 def _study_variables(assays: list[str], metadata: dict[str, str]) -> Column:
-    variable_of = {}
+    variable_of: dict[str, str] = {}
     for key, value in metadata.items():
         if key.startswith("study_variable") and key.endswith("-assay_refs"):
             variable_of |= dict.fromkeys(re.findall(r"assay\[\d+\]", value), key.removesuffix("-assay_refs"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 _SUBJECTS = "subject|patient|donor|individual|participant|person|volunteer|animal|mouse|rat|bioreplicate"
 _ID = "(?:id|ids|identifier|name|names|code|no|nr|number)"
@@ -53,18 +54,23 @@ _DESCRIBES_BY_SHAPE = re.compile(
 _EXTENSIONS = re.compile(
     r"(?:\.(?:raw|d|wiff2?|dia|htrms|mzml|mzxml|mgf|lcd|baf|tdf|csv|tsv|txt|xml|gz|zip))+[\\/]?$", re.IGNORECASE
 )
-UNIPROT = re.compile(r"(?:[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2})(?:-[0-9]+)?")
+_UNITS_AND_PUNCTUATION = re.compile(r" (?:\([^()]*\)|\[[^\[\]]*\])$|[\W_]")
+_UNIPROT = re.compile(
+    r"(?<![^;,|\s_])(?:[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2})(?:-[0-9]+)?(?![^;,|\s_])"
+)
 
 
+@lru_cache(maxsize=2**15)
 def squashed(name: str) -> str:
     """Letters and digits alone, without units, so that `Protein IDs` and R's `Protein.IDs` are one name."""
-    return re.sub(r"[\W_]+", "", re.sub(r" (?:\([^()]*\)|\[[^\[\]]*\])$", "", name[:200]).lower())
+    return _UNITS_AND_PUNCTUATION.sub("", name[:200]).lower()
 
 
 def is_named(pattern: re.Pattern[str], name: str) -> bool:
     return pattern.fullmatch(squashed(name)) is not None
 
 
+@lru_cache(maxsize=2**15)
 def describes_samples(name: str) -> bool:
     """Only whole names count: `AGER`, `BMI1` and `Sex hormone-binding globulin` are proteins."""
     return is_named(_DESCRIBES, name) or _DESCRIBES_BY_SHAPE.search(name) is not None
@@ -89,8 +95,7 @@ def run_names(names: Sequence[str]) -> list[str]:
 
 def accessions(text: str | None) -> str | None:
     """The UniProt accessions in `sp|P02768|ALBU_HUMAN;P02768-2`, joined by semicolons."""
-    found = [part for part in re.split(r"[;,|\s_]+", text or "") if UNIPROT.fullmatch(part)]
-    return ";".join(dict.fromkeys(found)) or None
+    return ";".join(dict.fromkeys(_UNIPROT.findall(text or ""))) or None
 
 
 def genes(text: str | None) -> str | None:

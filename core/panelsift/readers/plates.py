@@ -1,4 +1,4 @@
-"""Affinity panels: a row a sample, under several rows that describe the assays. Olink's workbook and SomaScan's ADAT."""
+"""Affinity panels: a row a sample, under rows that describe the assays. Olink's workbook and SomaScan's ADAT."""
 
 import re
 from dataclasses import replace
@@ -74,7 +74,7 @@ def _read(table: Table, export: Export, id_column: int, measured: list[int], abo
     described = sorted(set(np.flatnonzero([bool(name) for name in table.names]).tolist()) - {*measured, id_column})
     cells = read_cells(table, measured, {id_column, *described})
     all_ids = table.texts([id_column])[0]
-    has_values = ~np.isnan(cells.values).all(axis=1)
+    has_values = (~np.isnan(cells.values)).sum(axis=1)
     rows = np.flatnonzero(
         [
             not re.fullmatch(vendors.OLINK_ASSAY_ROWS, name, re.IGNORECASE) if name else filled

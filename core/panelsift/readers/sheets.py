@@ -74,7 +74,8 @@ def join_sheet(dataset: Dataset, sheet: Sheet, options: UploadOptions, notes: No
     # Leftovers on both sides are most likely the same samples, spelled in two ways.
     if unlisted and (spare or not matched):
         raise InputError(
-            f"{len(unlisted)} of {len(rows)} samples are not in {name}. Only in the data: {quoted(unlisted, EXAMPLES)}. "
+            f"{len(unlisted)} of {len(rows)} samples are not in {name}. "
+            f"Only in the data: {quoted(unlisted, EXAMPLES)}. "
             f"Only in the sheet's column {id_name!r}: {quoted(spare, EXAMPLES)}. Give the sheet a column with the "
             "data's names, choose another column with `sample_sheet_id`, or leave samples out with `drop_samples`."
         )

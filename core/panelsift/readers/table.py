@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import SupportsInt
 
 import polars as pl
 
@@ -80,8 +81,8 @@ class Table:
     def label(self, column: int) -> str:
         return self.names[column] or f"column {column + 1}"
 
-    def row_number(self, row: int) -> int:
-        return int(self.header_rows + row + 1)
+    def row_number(self, row: SupportsInt) -> int:
+        return self.header_rows + int(row) + 1
 
     def place(self, row: int, column: int) -> str:
         return f"row {self.row_number(row)}, column {self.label(column)!r} of {self.name}"
@@ -130,7 +131,7 @@ def find_header(grid: Grid, name: str) -> tuple[int, list[str]]:
     head: list[tuple[int, list[str], int]] = []
     n_cells = 0
     for number, row in enumerate(islice(grid.rows(), HEAD_ROWS), 1):
-        if filled := sum(1 for cell in row if cell.strip()):
+        if filled := len(list(filter(str.strip, row))):
             head.append((number, row, filled))
         n_cells += filled
         if len(head) >= 40 or (len(head) >= 3 and n_cells > 30_000):
@@ -147,9 +148,9 @@ def find_header(grid: Grid, name: str) -> tuple[int, list[str]]:
             if narrower or (filled != next_filled and next_number > number + 1):
                 continue
         # R writes no header cell for the row names.
-        if grid.separator and filled == len(row) and all(len(cells) == filled + 1 for _, cells, _ in below):
-            if (numbers[0] or filled > 3) and any(cells[-1].strip() for _, cells, _ in below):
-                return number, ["", *row]
+        lacks_one = filled == len(row) and all(len(cells) == filled + 1 for _, cells, _ in below)
+        if lacks_one and (numbers[0] or filled > 3) and any(cells[-1].strip() for _, cells, _ in below):
+            return number, ["", *row]
         if filled >= 0.6 * fullest or (filled == fullest - 1 and not row[0].strip()):
             return number, row
     return head[0][:2]
