@@ -1,6 +1,5 @@
 """Checks a request's size and shape before anything costly looks at it."""
 
-import re
 from typing import Any
 
 from fastapi import HTTPException, Request
@@ -9,8 +8,6 @@ from starlette.types import Message
 
 from panelsift.errors import InputError
 from panelsift_store.settings import Settings
-
-_ESCAPED_NUL = re.compile(rb"(?<!\\)(\\\\)*\\u0000")
 
 
 class LimitedRequest(Request):
@@ -58,7 +55,7 @@ def parse_json(text: bytes, what: str, settings: Settings) -> Any:
         value = from_json(text, allow_inf_nan=False)
     except ValueError as error:
         raise InputError(f"{what} is not valid JSON: {error}.") from error
-    if b"\\u0000" in text and _ESCAPED_NUL.search(text):
+    if rb"\u0000" in text.replace(rb"\\", b""):  # an escaped backslash starts no escape
         raise InputError(f"{what} holds a NUL character (\\u0000). Remove it.")
     if _depth(value) > settings.max_json_depth:
         raise InputError(f"{what} is nested more than {settings.max_json_depth} deep (PANELSIFT_MAX_JSON_DEPTH).")

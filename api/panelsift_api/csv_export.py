@@ -49,9 +49,9 @@ def matrix_csv(dataset: Dataset) -> Iterator[str]:
 
 def _series(column: NDArray[Any], labels: pl.Series | None) -> pl.Series:
     if labels is None:
-        return pl.Series(
-            np.where(np.isfinite(column), column, np.nan) if column.dtype.kind == "f" else column, nan_to_null=True
-        )
+        if column.dtype.kind == "f":  # in double precision, which prints the digits that JSON has
+            column = np.where(np.isfinite(column), column.astype(np.float64), np.nan)
+        return pl.Series(column, nan_to_null=True)
     names = labels.gather(column.ravel().astype(np.int64))  # the padding, -1, picks the null at the end
     return names if column.ndim == 1 else names.reshape(column.shape).arr.join(_LIST_SEPARATOR)
 

@@ -14,7 +14,7 @@ from panelsift.errors import LimitError
 def content_hash(file: UploadFile | None) -> str | None:
     if file is None:
         return None
-    digest = hashlib.file_digest(file.file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file.file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.file.seek(0)
     return digest
 

@@ -1,6 +1,7 @@
 """One method for each thing that the service does."""
 
 import json
+import math
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -153,8 +154,8 @@ class Client:
         return self.items("/v1/models", **filters)
 
     def predict(self, model_id: str, samples: Mapping[str, Mapping[str, float | None]]) -> list[Prediction]:
-        """Score samples, given as {sample id: {feature: value}}. None means measured and not detected."""
-        body = {"samples": [{"id": sample, "values": dict(values)} for sample, values in samples.items()]}
+        """Score samples, given as {sample id: {feature: value}}. None or NaN means measured and not detected."""
+        body = {"samples": [{"id": sample, "values": _plain(values)} for sample, values in samples.items()]}
         return self._transport.json("POST", resource_path("models", model_id, "predictions"), json=body)["items"]
 
     def predict_dataset(self, model_id: str, dataset_id: str) -> list[Prediction]:
@@ -207,6 +208,11 @@ class Client:
         if dataset["status"] == "failed":
             raise JobFailedError("Dataset", dataset)
         return dataset
+
+
+def _plain(values: Mapping[str, float | None]) -> dict[str, float | None]:
+    """JSON has neither NaN nor NumPy's number types."""
+    return {name: None if value is None or math.isnan(value) else float(value) for name, value in values.items()}
 
 
 def resource_path(collection: Collection, resource_id: str, *parts: str) -> str:

@@ -7,18 +7,26 @@ from typing import Any
 
 import httpx
 
-from panelsift_client.errors import ApiError, UnreachableError
+from panelsift_client.errors import ApiError, ClientError, UnreachableError
 
 _PASSING = {429, 502, 503, 504}
 _LONGEST_PAUSE = 60.0
+_LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 
 
 class Transport:
     def __init__(self, url: str, api_key: str, timeout: float, retries: int) -> None:
         self._retries = retries
-        self._http = httpx.Client(
-            base_url=url, headers={"Authorization": f"Bearer {api_key}"}, timeout=httpx.Timeout(timeout, connect=10)
-        )
+        try:
+            self._http = httpx.Client(
+                base_url=url,
+                headers={"Authorization": f"Bearer {api_key}"},
+                timeout=httpx.Timeout(timeout, connect=10),
+                # A site's HTTP_PROXY cannot reach this machine's loopback, and must not be sent the key and the data.
+                trust_env=httpx.URL(url).host not in _LOOPBACK,
+            )
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise ClientError(f"The service's address or the key is malformed: {error}") from error
 
     def close(self) -> None:
         self._http.close()

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from panelsift.dataset import Dataset
 from panelsift.simulation import planted_markers, simulate_study
 from panelsift_cli.connection import connect
-from panelsift_cli.run import require_folder, run_and_report, upload
+from panelsift_cli.run import follow, require_folder, upload
 from panelsift_cli.terminal import say
 
 SEARCH = {
@@ -33,9 +33,9 @@ def demo(arguments: Namespace) -> None:
         table = Path(folder, "simulated-study.csv")
         write_table(simulate_study(), table)
         with connect(data_dir=Path(folder, "data"), database_url=None, broker_url=None) as client:
-            spec = {**SEARCH, "dataset_id": upload(client, table, None, {})}
+            experiment = client.submit({**SEARCH, "dataset_id": upload(client, table, None, {})})
             report = arguments.report or Path("panelsift-report-demo.html")
-            run_and_report(client, spec, report, as_json=arguments.json, planted=planted_markers())
+            follow(client, experiment["id"], report, as_json=arguments.json, planted=planted_markers())
 
 
 def write_table(dataset: Dataset, path: Path) -> None:

@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from panelsift.errors import InputError
@@ -18,15 +19,19 @@ def run(arguments: Namespace) -> None:
     require_files(arguments.file, arguments.samples, arguments.gene_sets, arguments.id_map)
     require_folder(arguments.report)
     spec = build_spec(arguments)
-    with connect() as client:
+    with connect() as client, ExitStack() as uploads:  # they are deleted unless an experiment starts
         if arguments.file:
             spec["dataset_id"] = upload(client, arguments.file, arguments.samples, arguments.options)
+            uploads.callback(client.delete, "datasets", spec["dataset_id"])
         if arguments.gene_sets:
             spec["gene_sets_id"] = client.upload_gene_sets(arguments.gene_sets, arguments.id_map)["id"]
+            uploads.callback(client.delete, "gene-sets", spec["gene_sets_id"])
         if arguments.dry_run:
             print(json.dumps(client.dry_run(spec), indent=2))
-        else:
-            run_and_report(client, spec, arguments.report, as_json=arguments.json)
+            return
+        experiment_id = client.submit(spec)["id"]
+        uploads.pop_all()
+        follow(client, experiment_id, arguments.report, as_json=arguments.json)
 
 
 def require_files(*paths: Path | None) -> None:
@@ -80,12 +85,12 @@ def upload(client: Client, file: Path, samples: Path | None, options: Json) -> s
     return dataset["id"]
 
 
-def run_and_report(
-    client: Client, spec: Json, report: Path | None, *, as_json: bool, planted: Sequence[str] = ()
+def follow(
+    client: Client, experiment_id: str, report: Path | None, *, as_json: bool, planted: Sequence[str] = ()
 ) -> None:
-    experiment_id = client.submit(spec)["id"]
-    say(f"Experiment {experiment_id}", aside=True)
+    """Show progress, print the result and save the report. Ctrl-C cancels the experiment."""
     try:
+        say(f"Experiment {experiment_id}", aside=True)
         client.wait(experiment_id, progress=True)
     except KeyboardInterrupt:
         client.cancel(experiment_id)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from anyio import to_thread
 from fastapi import Body, Query, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field, SkipValidation, WrapSerializer
+from pydantic import BaseModel, Field, PlainValidator
 from sqlalchemy import Row
 
 from panelsift.errors import unknown_name
@@ -31,10 +31,9 @@ router = keyed_router("/v1/experiments", "experiments")
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 # Typed in OpenAPI, but passed on as the JSON that was stored.
-StoredSpec: Any = Annotated[
-    AnySpec,
-    SkipValidation,
-    WrapSerializer(lambda spec, _: spec),
+StoredSpec = Annotated[
+    dict[str, Any],
+    PlainValidator(lambda spec: spec, json_schema_input_type=AnySpec),
     Field(description="Every default filled in; it can be posted again as it is"),
 ]
 

@@ -1,0 +1,45 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from panelsift.dataset import Dataset
+from panelsift.table import Table
+from panelsift_api.csv_export import flat_csv, matrix_csv, table_csv
+
+FORMULAS = ["=SUM(A1)", "+1", "-2+3", "@cmd", "\t=1", " =1", "-1e3*A1", '=1,"2"\n3']
+PLAIN = ["007", "9720.0", "a=b", "P1;P2", 'say "so", twice\n', "-1.5", "β"]
+
+
+def parsed(chunks):
+    return list(csv.reader(io.StringIO("".join(chunks), newline="")))
+
+
+@pytest.mark.parametrize("name", FORMULAS + PLAIN)
+def test_a_name_stays_text_wherever_it_stands_and_a_negative_number_stays_a_number(name):
+    shown = f"'{name}" if name in FORMULAS else name
+    dataset = Dataset(np.array([[-1.5, np.nan]]), samples=[name], features=["other", name])
+    assert parsed(matrix_csv(dataset)) == [["sample", "other", shown], [shown, "-1.5", ""]]
+
+    columns = {"one": np.array([0]), "many": np.array([[0, 1, -1]], np.int16), name: np.array([-2e-30])}
+    table = Table(columns, {"one": [name], "many": [name, "B"]})
+    header, (one, many, number) = parsed(table_csv(table, np.arange(1)))
+    assert (header, one, float(number)) == (["one", "many", shown], shown, -2e-30)
+    assert many == ("'" if name.startswith("-") and name in PLAIN else "") + f"{shown} | B"
+
+    rows = [{name: name, "list": [name], "deep": {"number": -1e-7, "none": None}}]
+    assert parsed(flat_csv(rows)) == [[shown, "list", "deep.number", "deep.none"], [shown, shown, "-1e-07", ""]]
+
+
+def test_a_long_table_comes_in_pieces_with_the_same_numbers_as_its_json():
+    scores = np.random.default_rng(0).random(300_000, dtype=np.float32)
+    scores[:2] = np.inf, np.nan
+    table = Table({"rank": np.arange(len(scores)), "score": scores})
+    chunks = list(table_csv(table, np.arange(len(scores))))
+    assert len(chunks) > 3
+    rows = parsed(chunks)[1:]
+    assert [int(rank) for rank, _ in rows] == list(range(len(scores)))
+    assert [float(score) if score else None for _, score in rows[:99]] == [
+        row["score"] for row in table.rows(slice(99))
+    ]
