@@ -20,11 +20,13 @@ class Logistic(Classifier):
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
+        present = np.bincount(y, minlength=n_classes) > 0
+        weights, intercepts = np.zeros((n_classes, x.shape[1])), np.where(present, 0.0, -1e3)
+        if present.sum() < 2:
+            return FittedLinear(weights=weights, intercepts=intercepts)
         with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             fitted = LogisticRegression(C=self.c, max_iter=1000).fit(x, y)
-        weights, intercepts = np.zeros((n_classes, x.shape[1])), np.full(n_classes, -1e3)
-        intercepts[fitted.classes_] = 0
         # With two classes, scikit-learn keeps only the second one's row.
         rows = fitted.classes_[-len(fitted.coef_) :]
         weights[rows], intercepts[rows] = fitted.coef_, fitted.intercept_

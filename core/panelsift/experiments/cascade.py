@@ -66,7 +66,7 @@ def plan(spec: CascadeSpec, inputs: Inputs) -> Plan[CascadeSpec]:
         stages.append(stage.model_copy(update={"classifier": classifier}))
     spec, n_splits = spec.model_copy(update={"stages": stages}), len(folds.splits)
     shards, cpu_seconds = shards_of(n_splits, _split_seconds(spec, folds), folds.seconds()[0])
-    return Plan(spec, shards, n_splits * len(stages), cpu_seconds, {"held_out": folds.splits.held_out}, warnings)
+    return Plan(spec, shards, n_splits * len(stages), cpu_seconds, folds.splits.to_arrays(), warnings)
 
 
 def run(plan: Plan[CascadeSpec], inputs: Inputs, shard: Shard) -> Arrays:
@@ -81,7 +81,7 @@ def run(plan: Plan[CascadeSpec], inputs: Inputs, shard: Shard) -> Arrays:
 def combine(plan: Plan[CascadeSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Outcome[CascadeResult]:
     spec, study = plan.spec, select_study(plan.spec, inputs.dataset)
     splits, records, steps = (
-        Splits(plan.shared["held_out"], spec.resampling.repeats),
+        Splits.from_arrays(plan.shared),
         joined(outputs),
         _steps(spec, study),
     )
@@ -106,7 +106,7 @@ def combine(plan: Plan[CascadeSpec], inputs: Inputs, outputs: Iterable[Arrays]) 
         **dict(truth.performance(final)),
         samples=study.counts(),
         stages=stages,
-        estimate=best_cell_estimate([truth.tally(final[None], int(study.subjects.max()) + 1)], spec.seed, None),
+        estimate=best_cell_estimate([truth.tally(final[None], final[None, :0])]).model_copy(update={"cell": None}),
     )
     return Outcome(result, {"splits": splits.table(study)})
 
@@ -115,7 +115,7 @@ def plan_null(spec: CascadeSpec, dataset: Dataset) -> NullPlan:
     study = select_study(spec, dataset)
     splits = Splits.draw(spec.resampling, study, spec.seed)
     seconds = len(splits) * _split_seconds(spec, Folds(study, spec.preprocessing, splits)) + 2e-4
-    return NullPlan(["accuracy"], len(splits) * len(spec.stages), seconds, {"held_out": splits.held_out})
+    return NullPlan(["accuracy"], len(splits) * len(spec.stages), seconds, splits.to_arrays())
 
 
 def null_statistics(spec: CascadeSpec, dataset: Dataset, shared: Arrays, seed: int, numbers: range) -> Floats:
@@ -145,7 +145,7 @@ def _route(steps: list[Step], calls: list[Ints], at: int = 0) -> Ints:
 
 
 def _folds(spec: CascadeSpec, dataset: Dataset, shared: Arrays) -> Folds:
-    return Folds(select_study(spec, dataset), spec.preprocessing, Splits(shared["held_out"], spec.resampling.repeats))
+    return Folds(select_study(spec, dataset), spec.preprocessing, Splits.from_arrays(shared))
 
 
 def _steps(spec: CascadeSpec, study: Study) -> list[Step]:

@@ -60,8 +60,9 @@ class CrossValidationResult(Result):
 def plan(spec: CrossValidationSpec, inputs: Inputs) -> Plan[CrossValidationSpec]:
     spec, study, warnings = admit(spec, inputs.dataset)
     pairs = _compared(spec, study)
-    _check_grid(len(pairs) * len(spec.classifiers) * len(spec.feature_counts or DEFAULT_COUNTS), spec.resampling)
-    splits = Splits.draw(spec.resampling, study, spec.seed)
+    n_cells = len(pairs) * len(spec.classifiers) * len(set(spec.feature_counts or DEFAULT_COUNTS))
+    _check_grid(n_cells, spec.resampling)
+    splits = Splits.draw(spec.resampling, study, spec.seed, nested=n_cells > 1)
     compared = [_folds(spec, study, splits, codes) for codes in pairs]
     available = min(map(fewest_features, compared))
     counts = list(dict.fromkeys(spec.feature_counts or [max(1, min(count, available)) for count in DEFAULT_COUNTS]))
@@ -73,7 +74,7 @@ def plan(spec: CrossValidationSpec, inputs: Inputs) -> Plan[CrossValidationSpec]
     seconds = _split_seconds(spec, compared) / len(pairs)
     shards, cpu_seconds = shards_of(n_runs, seconds, compared[0].seconds()[0] * len(study.classes) / len(pairs[0]))
     n_fits = n_runs * len(classifiers) * len(counts)
-    return Plan(spec, shards, n_fits, cpu_seconds, {"held_out": splits.held_out}, warnings)
+    return Plan(spec, shards, n_fits, cpu_seconds, splits.to_arrays(), warnings)
 
 
 def run(plan: Plan[CrossValidationSpec], inputs: Inputs, shard: Shard) -> Arrays:
@@ -84,7 +85,7 @@ def combine(
     plan: Plan[CrossValidationSpec], inputs: Inputs, outputs: Iterable[Arrays]
 ) -> Outcome[CrossValidationResult]:
     spec, study = plan.spec, select_study(plan.spec, inputs.dataset)
-    splits, records = Splits(plan.shared["held_out"], spec.resampling.repeats), joined(outputs)
+    splits, records = Splits.from_arrays(plan.shared), joined(outputs)
     widths, n_runs, grid = sorted(_counts(spec)), _runs_each(spec, splits), _grid(spec)
     # Records have the feature counts in ascending order, and cells have them as the spec does.
     rows = [number * len(widths) + widths.index(n) for number in range(len(spec.classifiers)) for n in _counts(spec)]
@@ -93,18 +94,21 @@ def combine(
     for number, codes in enumerate(_compared(spec, study)):
         members, classes = np.isin(study.y, codes), [study.classes[code] for code in codes]
         truth = Truth(classes, _relabelled(study, codes)[members], study.subjects[members], splits.of_samples(members))
-        n_tests, n_fitted = int(truth.splits.held_out.sum()), len(truth.y) * (n_runs - len(splits))
-        calls, fitted = np.split(records["calls"][:, done : done + n_tests + n_fitted], [n_tests], axis=1)
-        done += n_tests + n_fitted
+        n_fitted = len(truth.y) * (n_runs - len(splits.with_inner))
+        ends = done + np.cumsum(
+            [0, truth.splits.held_out.sum(), truth.splits.with_inner[len(splits) :].sum(), n_fitted]
+        )
+        calls, inner_calls, fitted = np.split(records["calls"], ends, axis=1)[1:4]
+        done = ends[-1]
         own = slice(number * n_runs, number * n_runs + len(splits))
-        tallies.append(truth.tally(calls[rows], int(study.subjects.max()) + 1))
+        tallies.append(truth.tally(calls[rows], inner_calls[rows]))
         chosen.append(records["chosen"][:, own])
         comparisons.append(
             Comparison(
                 classes=classes,
                 features=feature_shares(chosen[-1], widths, study.features),
                 concordance=concordance(fitted, truth.y, widths) if n_fitted else {},
-                estimate=best_cell_estimate(tallies[-1:], spec.seed, len(cells)),
+                estimate=best_cell_estimate(tallies[-1:], len(cells)),
             )
         )
         for row, (classifier, count) in zip(rows, grid, strict=True):
@@ -117,7 +121,7 @@ def combine(
         cells=cells,
         features=alone.features if alone else feature_shares(np.hstack(chosen), widths, study.features),
         concordance=alone.concordance if alone else {},
-        estimate=alone.estimate if alone else best_cell_estimate(tallies, spec.seed),
+        estimate=alone.estimate if alone else best_cell_estimate(tallies),
         comparisons=comparisons if spec.pairwise else [],
     )
     return Outcome(result, {"splits": splits.table(study)})
@@ -132,12 +136,12 @@ def plan_null(spec: CrossValidationSpec, dataset: Dataset) -> NullPlan:
         for folds, (classifier, count) in product(compared, _grid(spec))
     ]
     seconds = len(splits) * _split_seconds(spec, compared) + 2e-4 * len(compared)
-    return NullPlan(["accuracy"] * len(cells), len(splits) * len(cells), seconds, {"held_out": splits.held_out}, cells)
+    return NullPlan(["accuracy"] * len(cells), len(splits) * len(cells), seconds, splits.to_arrays(), cells)
 
 
 def null_statistics(spec: CrossValidationSpec, dataset: Dataset, shared: Arrays, seed: int, numbers: range) -> Floats:
     """With `pairwise`, the labels of each pair are permuted among its own samples."""
-    study, splits = select_study(spec, dataset), Splits(shared["held_out"], spec.resampling.repeats)
+    study, splits = select_study(spec, dataset), Splits.from_arrays(shared)
     order = np.argsort(np.argsort(_counts(spec)))
 
     def accuracies(folds: Folds) -> Floats:
@@ -161,22 +165,22 @@ def refit(spec: CrossValidationSpec, result: CrossValidationResult, dataset: Dat
 
 
 def _records(plan: Plan[CrossValidationSpec], study: Study, shard: Shard) -> Iterator[Arrays]:
-    """Runs are numbered comparison after comparison: each one's splits, then its fit to all samples."""
-    spec, splits = plan.spec, Splits(plan.shared["held_out"], plan.spec.resampling.repeats)
+    """Runs are numbered by comparison: each one's splits, its inner splits, and its fit to all samples."""
+    spec, splits = plan.spec, Splits.from_arrays(plan.shared)
     n_runs = _runs_each(spec, splits)
     for number, codes in enumerate(_compared(spec, study)):
         start, stop = max(shard["start"] - number * n_runs, 0), min(shard["stop"] - number * n_runs, n_runs)
         if start < stop:
             folds = _folds(spec, study, splits, codes)
             step = _step(spec, folds.study)
-            yield from (step.record(folds, fold) for fold in folds.each(folds.splits.held_out[start:stop]))
-            if stop > len(splits):
+            yield from (step.record(folds, fold) for fold in folds.each(folds.splits.with_inner[start:stop]))
+            if stop > len(splits.with_inner):
                 yield step.record(folds, folds.whole())
 
 
 def _runs_each(spec: CrossValidationSpec, splits: Splits) -> int:
     """Concordance takes one more fit, and several classifiers."""
-    return len(splits) + (len(spec.classifiers) > 1)
+    return len(splits.with_inner) + (len(spec.classifiers) > 1)
 
 
 def _compared(spec: CrossValidationSpec, study: Study) -> list[list[int]]:

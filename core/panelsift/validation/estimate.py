@@ -4,37 +4,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panelsift.metrics import Z95, Interval, effective_size
-from panelsift.randomness import stream
+from panelsift.metrics import Z95, Interval
 from panelsift.schema import Floats, Ints
+from panelsift.validation.resampling import Splits
 from panelsift.validation.results import AccuracyEstimate
 
-BOOTSTRAPS = 500
 # Splits share their training samples, and so their luck. With Nadeau and Bengio's own weight of 1, intervals on noise
-# cover too seldom; this one was set by simulation.
-OVERLAP_WEIGHT = 1.6
+# cover too seldom. These weights were set by simulation.
+ACCURACY_OVERLAP, AUC_OVERLAP = 1.6, 2.2
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """How some cells fared on each subject, over the same held-out samples."""
+    """How the cells of one comparison fared. Tables have a row a cell and a column an outer fold."""
 
-    # A row a cell and a column a subject of the whole study.
-    correct: Floats
-    tested: Floats
     accuracies: Floats
+    # In a cross-validation of the samples outside the fold.
+    accuracies_without: Floats
+    # The experiment's own held-out calls on the samples inside the fold.
+    correct: Floats
+    tested: Ints
     # The number of independent calls that would be as informative.
     information: float
     chance: float
 
 
-def variance_inflation(n_samples: int, n_tests: int, n_splits: int) -> float:
+def variance_inflation(splits: Splits, overlap: float) -> float:
     """The variance of a cross-validated mean, as a multiple of that of one independent call on each sample."""
-    return n_samples / n_tests + OVERLAP_WEIGHT * n_samples / (n_samples - n_tests / n_splits)
-
-
-def information(subjects: Ints, n_tests: int, n_splits: int) -> float:
-    return effective_size(subjects) / variance_inflation(len(subjects), n_tests, n_splits)
+    share = float(splits.held_out.mean())
+    return 1 / (share * len(splits)) + overlap / (1 - share)
 
 
 def wilson_interval(share: float, n: float) -> Interval:
@@ -43,32 +41,25 @@ def wilson_interval(share: float, n: float) -> Interval:
     return max(0.0, min(share, (centre - reach) / (1 + pull))), min(1.0, max(share, (centre + reach) / (1 + pull)))
 
 
-def best_cell_estimate(tallies: list[Tally], seed: int, first_cell: int | None = 0) -> AccuracyEstimate:
-    """The highest accuracy, less what picking it gained."""
+def best_cell_estimate(tallies: list[Tally], first_cell: int = 0) -> AccuracyEstimate:
+    """Each outer fold is scored by the cell that was best without it.
+
+    Bootstrapping the calls would be cheaper, but on noise it leaves half of what picking a cell gains.
+    """
     accuracies = np.concatenate([tally.accuracies for tally in tallies])
-    best = int(accuracies.argmax())
-    home = tallies[best // len(tallies[0].accuracies)]
-    accuracy = float(accuracies[best]) - (_optimism(tallies, best, seed) if len(accuracies) > 1 else 0.0)
+    best, cells_each = int(accuracies.argmax()), len(tallies[0].accuracies)
+    accuracy, home = float(accuracies[best]), tallies[best // cells_each]
+    if len(accuracies) > 1:
+        without = np.vstack([tally.accuracies_without for tally in tallies])
+        picked = without == without.max(axis=0)
+        weights = picked / picked.sum(axis=0)
+        correct = (weights * np.vstack([tally.correct for tally in tallies])).sum()
+        tested = (weights * np.repeat([tally.tested for tally in tallies], cells_each, axis=0)).sum()
+        accuracy = min(accuracy, float(correct / tested) if tested else home.chance)
     return AccuracyEstimate(
         accuracy=accuracy,
         ci=wilson_interval(accuracy, home.information),
-        method="bootstrap_bias_correction" if len(accuracies) > 1 else "cross_validation",
-        cell=None if first_cell is None else first_cell + best,
+        method="nested_cv" if len(accuracies) > 1 else "cross_validation",
+        cell=first_cell + best,
         chance=home.chance,
     )
-
-
-def _optimism(tallies: list[Tally], best: int, seed: int) -> float:
-    """Pick the best cell on a bootstrap sample of subjects, and see how it compares with `best` on those left out."""
-    correct = np.concatenate([tally.correct for tally in tallies])
-    tested = np.concatenate([np.broadcast_to(tally.tested, tally.correct.shape) for tally in tallies])
-    correct, tested = correct[:, tested.any(axis=0)], tested[:, tested.any(axis=0)]
-    n = tested.shape[1]
-    draws = stream(seed, "bootstrap").integers(n, size=(BOOTSTRAPS, n)) + n * np.arange(BOOTSTRAPS)[:, None]
-    weights = np.bincount(draws.ravel(), minlength=BOOTSTRAPS * n).reshape(BOOTSTRAPS, n).astype(np.float64)
-    picked = (weights @ correct.T / np.maximum(weights @ tested.T, 1)).argmax(axis=1)
-    left_out = (weights == 0).astype(np.float64)
-    # Both sides are taken on the same draws, so that the draws' own noise cancels.
-    as_best = (left_out @ correct[best]).sum() / max((left_out @ tested[best]).sum(), 1)
-    as_picked = (left_out * correct[picked]).sum() / max((left_out * tested[picked]).sum(), 1)
-    return float(np.clip(as_best - as_picked, 0, correct[best].sum() / tested[best].sum()))

@@ -71,7 +71,7 @@ class Folds:
     def __init__(self, study: Study, spec: Preprocessing, splits: Splits) -> None:
         self.study, self.spec, self.splits = study, spec, splits
         firsts = np.unique(study.subjects, return_index=True)[1]
-        fewest_subjects = (~splits.held_out[:, firsts]).sum(axis=1).min()
+        fewest_subjects = (~splits.with_inner[:, firsts]).sum(axis=1).min()
         smallest = int(np.sort(np.bincount(study.subjects))[:fewest_subjects].sum())
         seen = detected(spec, study.values)
         totals = seen.sum(axis=0)

@@ -1,7 +1,7 @@
 """What is done in each split, and how it is run over true and permuted labels."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -62,7 +62,13 @@ class Step:
 
     def record(self, folds: Folds, fold: Fold) -> Arrays:
         """What the summary needs of one split. Splits join along the last axis."""
-        chosen, calls, scores = self.run(fold, folds.study.y)
+        if len(fold.held_out):
+            chosen, calls, scores = self.run(fold, folds.study.y)
+        else:  # an inner split may hold no sample of a small pair of classes
+            calls = np.empty((len(self.classifiers) * len(self.widths), 0), dtype=np.int64)
+            chosen, scores = np.empty(0, dtype=np.int64), np.empty(calls.shape)
+        # Only an inner split can have too few features, and what it chose is not reported.
+        chosen = np.resize(chosen, self.widths[-1])
         truth = self.group_of[folds.study.y[fold.held_out]]
         areas = [auc(row, truth[truth >= 0] == 1) for row in scores[:, truth >= 0]] if len(self.between) == 2 else []
         return {"chosen": folds.columns[chosen, None], "calls": calls.astype(np.int8), "auc": np.array(areas)[:, None]}
@@ -103,9 +109,8 @@ def permuted_accuracies(folds: Folds, classify: Callable[[Fold, Ints], Ints], se
         if not number:
             return study.y, splits
         y = permuted_labels(study.y, study.subjects, study.batches, stream(seed, "permutation", number))
-        return y, Splits(
-            by_subject.take(counterparts(study.y, y, study.subjects)[study.subjects], axis=1), splits.repeats
-        )
+        places = counterparts(study.y, y, study.subjects)[study.subjects]
+        return y, replace(splits, held_out=by_subject.take(places, axis=1))
 
     accuracies = []
     # Each stage takes a batch of permutations, since the fits evict NumPy's code from the cache.

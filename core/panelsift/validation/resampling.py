@@ -1,19 +1,23 @@
 """Draws the splits that every cell of an experiment shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from panelsift.arrays import Arrays
 from panelsift.errors import InputError, LimitError
 from panelsift.randomness import stream
-from panelsift.schema import Bools, Floats, Schema
+from panelsift.schema import Bools, Floats, Ints, Schema
 from panelsift.splits import stratified_folds, stratified_parts
 from panelsift.study import Study
 from panelsift.table import Table
 
 MAX_SPLITS = 10_000
+# The fewest and the most.
+OUTER_FOLDS = 5, 10
 # Of each class, in every training set. With one there is no spread within the class to learn.
 FEWEST_SUBJECTS = 2
 
@@ -42,9 +46,12 @@ class Splits:
     # A row a split, repeat after repeat, and a column a sample.
     held_out: Bools
     repeats: int
+    # Each sample's fold in the nested estimate; all 0 where there is only one cell, and so nothing to pick.
+    outer: Ints
+    n_outer: int = 1
 
     @classmethod
-    def draw(cls, resampling: Resampling, study: Study, seed: int) -> Self:
+    def draw(cls, resampling: Resampling, study: Study, seed: int, *, nested: bool = False) -> Self:
         """Refuses a design in which some training set would lack a class."""
         _check_sizes(resampling, study)
         streams = (stream(seed, "split", repeat) for repeat in range(resampling.repeats))
@@ -55,17 +62,40 @@ class Splits:
             fractions = [resampling.test_fraction or 0.0]
             held_out = np.array([stratified_parts(study.y, study.subjects, fractions, rng) for rng in streams]) == 1
         _check_sides(held_out, study)
-        return cls(held_out, resampling.repeats)
+        if not nested:
+            return cls(held_out, resampling.repeats, np.zeros_like(study.y))
+        # As many as add about a fifth to the fits.
+        n_outer = int(min(np.clip(0.5 + np.sqrt(0.4 * len(held_out)), *OUTER_FOLDS), study.subjects.max() + 1))
+        outer = stratified_folds(study.y, study.subjects, n_outer, stream(seed, "outer folds"))
+        return cls(held_out, resampling.repeats, outer, n_outer)
 
     @classmethod
     def none(cls, study: Study) -> Self:
-        return cls(np.zeros((1, len(study.y)), dtype=bool), 1)
+        return cls(np.zeros((1, len(study.y)), dtype=bool), 1, np.zeros_like(study.y))
+
+    def to_arrays(self) -> Arrays:
+        return {"held_out": self.held_out, "outer": self.outer, "sizes": np.array([self.repeats, self.n_outer])}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        repeats, n_outer = arrays["sizes"].tolist()
+        return cls(arrays["held_out"], repeats, arrays["outer"], n_outer)
 
     def __len__(self) -> int:
         return len(self.held_out)
 
-    def of_samples(self, which: Bools) -> "Splits":
-        return Splits(self.held_out[:, which], self.repeats)
+    @property
+    def outer_pairs(self) -> Ints:
+        """One fit that holds out two folds serves as an inner split of both."""
+        return np.column_stack(np.triu_indices(self.n_outer, 1))
+
+    @cached_property
+    def with_inner(self) -> Bools:
+        """`held_out`, and then a row for each of the `outer_pairs`."""
+        return np.vstack([self.held_out, (self.outer_pairs[:, :, None] == self.outer).any(axis=1)])
+
+    def of_samples(self, which: Bools) -> Self:
+        return replace(self, held_out=self.held_out[:, which], outer=self.outer[which])
 
     def by_repeat(self, by_split: Any) -> Floats:
         """Adds up the folds of each repeat, along the first axis."""

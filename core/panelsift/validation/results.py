@@ -69,7 +69,7 @@ class AccuracyEstimate(Schema):
 
     accuracy: float
     ci: Interval
-    method: Literal["cross_validation", "bootstrap_bias_correction"]
+    method: Literal["cross_validation", "nested_cv"] = Field(description="Nested wherever there are several cells")
     cell: int | None = Field(description="The position in `cells` of the one with the highest accuracy")
     chance: float = Field(description="The accuracy of always calling the largest class")
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from panelsift.classifiers import INCONCLUSIVE
-from panelsift.metrics import auc_interval, confusion_table, share_of
-from panelsift.schema import Floats, Ints
-from panelsift.validation.estimate import Tally, information, variance_inflation, wilson_interval
+from panelsift.metrics import auc_interval, confusion_table, effective_size, share_of
+from panelsift.schema import Bools, Floats, Ints
+from panelsift.validation.estimate import ACCURACY_OVERLAP, AUC_OVERLAP, Tally, variance_inflation, wilson_interval
 from panelsift.validation.resampling import Splits
 from panelsift.validation.results import Accuracy, ClassRates, Concordance, FeatureShare, Performance, RuledOut, Spread
 
@@ -46,14 +46,22 @@ class Truth:
             confusion=confusion_table(confusion if confusion[:, -1].any() else confusion[:, :-1], self.classes),
         )
 
-    def tally(self, calls: Ints, n_subjects: int) -> Tally:
+    def tally(self, calls: Ints, inner_calls: Ints) -> Tally:
         """Of the cells whose calls are these rows."""
-        sample = self._tests[1]
-        subject = self.subjects[sample]
+        splits, sample = self.splits, self._tests[1]
+        pair, inner_sample = np.nonzero(splits.with_inner[len(splits) :])
+        # An inner call on a sample of one fold speaks for the other fold of its pair.
+        served = splits.outer_pairs.sum(axis=1)[pair] - splits.outer[inner_sample]
+
+        def by_fold(folds: Ints, hits: Bools) -> Floats:
+            return np.array([np.bincount(folds, row, splits.n_outer) for row in hits])
+
         return Tally(
-            correct=np.array([np.bincount(subject, hits, n_subjects) for hits in calls == self.y[sample]]),
-            tested=np.bincount(subject, minlength=n_subjects).astype(np.float64),
-            accuracies=accuracy_by_repeat(calls, self.y, self.splits).mean(axis=1),
+            accuracies=accuracy_by_repeat(calls, self.y, splits).mean(axis=1),
+            accuracies_without=by_fold(served, inner_calls == self.y[inner_sample])
+            / np.maximum(np.bincount(served, minlength=splits.n_outer), 1),
+            correct=by_fold(splits.outer[sample], calls == self.y[sample]),
+            tested=np.bincount(splits.outer[sample], minlength=splits.n_outer),
             information=self._information,
             chance=float(np.bincount(self.y[sample]).max() / len(sample)),
         )
@@ -64,7 +72,7 @@ class Truth:
 
     @cached_property
     def _information(self) -> float:
-        return information(self.subjects, len(self._tests[0]), len(self.splits))
+        return effective_size(self.subjects) / variance_inflation(self.splits, ACCURACY_OVERLAP)
 
     def _auc(self, by_split: Floats) -> Accuracy | None:
         """Scores of different fits are never compared with each other: each split has its own AUC."""
@@ -72,7 +80,7 @@ class Truth:
         if not known.any():
             return None
         area = _spread(self.splits.by_repeat(np.nan_to_num(by_split))[known > 0] / known[known > 0])
-        inflation = variance_inflation(len(self.y), len(self._tests[0]), len(self.splits))
+        inflation = variance_inflation(self.splits, AUC_OVERLAP)
         return Accuracy(**dict(area), ci=auc_interval(area.mean, self.y, self.subjects, 2, inflation))
 
 
