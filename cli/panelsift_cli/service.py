@@ -1,8 +1,6 @@
 """Starts the service's processes. Heavy imports wait until the worker is launched, so that both load at once."""
 
-import gc
 import logging
-import secrets
 import signal
 import socket
 import sys
@@ -20,7 +18,7 @@ from panelsift.errors import InputError
 from panelsift_cli.worker_process import WorkerProcess
 from panelsift_store.logs import configure_logging
 from panelsift_store.settings import Settings
-from panelsift_worker import use_one_thread
+from panelsift_worker import starting_up
 
 if TYPE_CHECKING:
     from panelsift_cli.http_server import HttpServer
@@ -50,9 +48,11 @@ def server_key(settings: Settings) -> str:
         return settings.api_key.get_secret_value()
     path = settings.data_file(KEY_FILE)
     if not path.exists():
+        from panelsift_store.keys import new_key
+
         # A temporary file is private, and a link appears whole, and only for the first process that tries.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            print(f"psk_{secrets.token_urlsafe(32)}", file=draft, flush=True)
+            print(new_key(), file=draft, flush=True)
             path.hardlink_to(Path(draft.name))
     return path.read_text().strip()
 
@@ -72,10 +72,12 @@ def migrate(settings: Settings | None = None) -> None:
 
 
 def worker(concurrency: int | None) -> None:
-    use_one_thread()
-    from panelsift_worker.supervisor import run_worker
+    settings = read_settings()
+    with starting_up():
+        from panelsift_worker.supervisor import preload, run_worker
 
-    run_worker(read_settings(), concurrency)
+        preload()
+    run_worker(settings, concurrency)
 
 
 def serve(host: str, port: int, workers: int | None) -> None:
@@ -111,21 +113,20 @@ def embedded_service(settings: Settings, workers: int | None = None) -> Iterator
 def _service(settings: Settings, workers: int | None) -> Iterator["HttpServer"]:
     """Everything but the HTTP loop, which the caller runs."""
     configure_logging(settings)
-    use_one_thread()  # planning must not take the workers' cores
     with ExitStack() as stack:
-        process = None if workers == 0 else WorkerProcess(settings, workers)
-        if process:
-            stack.callback(process.stop)
-        migrate(settings)
-        if process:
-            process.begin()
+        with starting_up():
+            process = None if workers == 0 else WorkerProcess(settings, workers)
+            if process:
+                stack.callback(process.stop)
+            migrate(settings)
+            if process:
+                process.begin()
 
-        from panelsift_cli.http_server import HttpServer
-        from panelsift_worker.chores import running_chores
+            from panelsift_cli.http_server import HttpServer
+            from panelsift_worker.chores import running_chores
 
-        server = HttpServer(settings.model_copy(update={"api_key": SecretStr(server_key(settings))}))
+            server = HttpServer(settings.model_copy(update={"api_key": SecretStr(server_key(settings))}))
         stack.enter_context(running_chores(settings))
-        gc.freeze()  # a full collection would otherwise walk every imported module, and stall requests
         yield server
 
 

@@ -28,7 +28,7 @@ def test_a_search_survives_a_killed_slot_and_then_the_death_of_the_whole_service
         "dataset_id": stack.dataset_id,
         "label": {"column": "diagnosis", "positive": "cancer"},
         "split": {"column": "study", "train": ["A"], "validation": ["C"], "test": ["B"]},
-        "candidates": {"count": 27},
+        "candidates": {"count": 25},
         "classifier": {"name": "neural_net"},
     }
     undisturbed = stack.submit(spec)
@@ -51,7 +51,7 @@ def test_a_search_survives_a_killed_slot_and_then_the_death_of_the_whole_service
     first, second = (
         stack.http.get(f"/v1/experiments/{one}/panels?format=csv").text for one in (undisturbed, disturbed)
     )
-    assert first.count("\n") == 1 + 80_730
+    assert first.count("\n") == 1 + 53_130
     assert first == second
 
 

@@ -42,9 +42,7 @@ class Program:
 
     def start(self):
         with self.log.open("ab") as log:
-            self.process = psutil.Popen(
-                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, process_group=0, **self._options
-            )
+            self.process = psutil.Popen(self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._options)
         return self
 
     @property

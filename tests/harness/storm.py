@@ -30,7 +30,7 @@ class Tally:
 
 def weather(name, n_jobs, n_faults, seed=0):
     """Three slots in two workers, with a short lease so that many faults fit in little time."""
-    settings = {"lease_seconds": 2, "webhook_retry_seconds": 0.1}
+    settings = {"lease_seconds": 2, "webhook_retry_seconds": 0.1, "worker_nice": 0}
     with running_stack(name, 2, toy_kind=True, **settings) as stack, webhook_receiver() as receiver:
         stack.start_worker(1)
         return Storm(stack, receiver, random.Random(seed)).run(n_jobs, n_faults)

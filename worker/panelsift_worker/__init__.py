@@ -1,9 +1,21 @@
 """The processes that run shards, and the background loops of `panelsift serve`."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
-def use_one_thread() -> None:
-    """Slots are the parallelism. Call before NumPy is imported, so that no thread pool is ever started."""
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """Wraps the imports of a long-lived process, NumPy's among them."""
+    # Slots are the parallelism, so no library may start a pool of threads.
     for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):
         os.environ[f"{library}_THREADS"] = "1"
+    gc.disable()
+    try:
+        yield
+    finally:
+        # Collections that walk every module slow the start, stall requests, and copy the pages that forks share.
+        gc.freeze()
+        gc.enable()

@@ -21,19 +21,22 @@ _PREFIX = "panelsift-worker-"
 
 @contextmanager
 def private_folder() -> Iterator[Path]:
-    """A worker locks its folder for life, so one that holds files and no lock was left by a killed worker."""
+    """A worker locks its folder for life, so one without a lock was left by a worker that was killed."""
     for other in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with suppress(OSError):  # alive, or another user's
-            if other.lstat().st_uid == os.getuid() and any(other.iterdir()):
-                with _locked(other):
-                    shutil.rmtree(other)
-    with tempfile.TemporaryDirectory(prefix=_PREFIX) as name, _locked(Path(name)):
-        yield Path(name)
+        with suppress(OSError), _locked(other):  # refused if its worker is alive, or is another user's
+            shutil.rmtree(other)
+    draft = Path(tempfile.mkdtemp())
+    with _locked(draft):
+        folder = draft.rename(draft.with_name(_PREFIX + draft.name))  # only now can another worker find it
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield

@@ -71,7 +71,7 @@ class UploadJob:
         return run_ingest(self.upload, self.plan.shards[number])
 
     def combine(self, outputs: Iterable[Arrays]) -> Callable[[Connection], None]:
-        return stage_dataset(self.store, self.job.id, combine_ingest(self.upload, list(outputs)))
+        return stage_dataset(self.store, self.job.id, combine_ingest(self.upload, outputs))
 
 
 def open_job(store: Store, spool: Spool, job: Row[Any]) -> ExperimentJob | UploadJob:

@@ -1,9 +1,8 @@
 """A worker: one process that imports everything once, then forks its slots and replaces any that dies.
 
-It starts no thread and opens no connection, which is what makes forking safe at any time.
+It runs no job and opens no connection, which is what makes forking safe at any time.
 """
 
-import gc
 import logging
 import multiprocessing
 import secrets
@@ -11,11 +10,13 @@ import signal
 import socket
 import sys
 import time
+from importlib import import_module
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from celery.utils.sysinfo import cpu_budget
 
+from panelsift.kernels.preload import preload_kernels
 from panelsift_store.logs import configure_logging
 from panelsift_store.settings import Settings
 from panelsift_worker.slot import STOP_SECONDS, run_slot
@@ -27,6 +28,15 @@ log = logging.getLogger(__name__)
 _PROCESSES = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
 # A slot that cannot start must not be restarted in a tight loop.
 _SHORTEST_LIFE = 0.5
+# Never Polars, whose thread pool does not survive a fork.
+_NEEDED_LATER = ("celery.worker.consumer", "celery.worker.components", "sklearn.linear_model")
+
+
+def preload() -> None:
+    """Load what jobs would load on first use, so that every slot, and every replacement, is born warm."""
+    for module in _NEEDED_LATER:
+        import_module(module)
+    preload_kernels()
 
 
 def run_worker(settings: Settings, n_slots: int | None, parent: int | None = None) -> None:
@@ -39,7 +49,6 @@ def run_worker(settings: Settings, n_slots: int | None, parent: int | None = Non
     signals, signal_end = _PROCESSES.Pipe(duplex=False)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: signal_end.send_bytes(b""))
-    gc.freeze()  # or the first collection in each slot would copy the pages that they share
 
     with private_folder() as folder:
 
