@@ -154,11 +154,12 @@ def test_figures_draw_the_numbers_of_the_result():
 
 def test_markers_are_drawn_by_cohort_and_class_without_imputed_values():
     markers, dataset = numbers("search", "markers"), experiment("search").dataset
-    values = next(marker for marker in markers["markers"] if marker["name"] == MARKUP)["values"]
+    marker = next(marker for marker in markers["markers"] if marker["name"] == MARKUP)
     frame = pd.DataFrame({"value": np.log2(dataset.numbers(MARKUP)), **dataset.annotations}).dropna()
     for (name, diagnosis), group in frame.groupby(["cohort", "diagnosis"]):
-        drawn = values[markers["cohorts"].index(name)][markers["classes"].index(diagnosis)]
+        drawn = marker["values"][markers["cohorts"].index(name)][markers["classes"].index(diagnosis)]
         assert sorted(drawn) == pytest.approx(sorted(group.value))
+    assert np.sum(marker["n_missing"]) == np.isnan(dataset.numbers(MARKUP)).sum() > 0
 
 
 def test_the_venn_diagram_counts_each_region():

@@ -120,21 +120,27 @@ def markers_figure(
     levels = sorted(set(member_of.tolist()))
     groups = [[(member_of == level) & (study.y == code) for code in range(len(study.classes))] for level in levels]
     markers = [
-        Marker(name=name, values=[[column[rows & np.isfinite(column)].tolist() for rows in row] for row in groups])
+        Marker(
+            name=name,
+            values=[[column[rows & np.isfinite(column)].tolist() for rows in row] for row in groups],
+            n_missing=[[np.isnan(column[rows]).sum() for rows in row] for row in groups],
+        )
         for name, column in zip(names[:MOST_MARKERS], values.T, strict=False)
     ]
     scale = {"log2": "log2 value", "log1p": "ln(1 + value)"}.get(transform, "Value")
     n_missing = int(np.isnan(values[:, :MOST_MARKERS]).sum())
+    chart = Markers(y_label=scale, classes=study.classes, cohorts=levels, markers=markers)
+    missing = "Small numbers count missing values." if chart.counts_missing else f"{n_missing:,} values are missing."
     return Figure(
         "markers",
         "Each marker by class" + " and cohort" * (len(levels) > 1),
         sentences(
             "Boxes show the median and quartiles; dots are samples, thinned where there are many.",
-            f"Missing values ({n_missing:,}) are not drawn." if n_missing else None,
+            missing if n_missing else None,
             "Clinical variables keep their own units." if study.n_clinical else None,
             remark,
         ),
-        Markers(y_label=scale, classes=study.classes, cohorts=levels, markers=markers),
+        chart,
     )
 
 
@@ -185,7 +191,7 @@ def _spectrum_figure(dataset: Dataset, features: Sequence[str]) -> Figure | None
         "spectrum",
         "Mean spectrum",
         f"The mean of all {len(dataset.samples):,} processed spectra. Ticks mark the {len(masses):,} aligned peaks, "
-        "and dots the markers shown above.",
+        "and dots the leading markers.",
         Spectrum(
             **dataset.details["spectra"]["mean_spectrum"],
             peaks=list(masses.values()),

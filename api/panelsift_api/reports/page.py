@@ -58,6 +58,13 @@ class Grid:
     columns: Sequence[Column]
     rows: Sequence[Sequence[str | Cell]]
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it fits half of a printed page."""
+        texts = [[cell if isinstance(cell, str) else cell.text for cell in row] for row in self.rows]
+        words = sum(max(map(len, column.title.split()), default=0) for column in self.columns)
+        return len(self.columns) <= 4 and words <= 40 and all(sum(map(len, row)) <= 44 for row in texts)
+
 
 @dataclass(frozen=True)
 class Section:

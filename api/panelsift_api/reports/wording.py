@@ -1,5 +1,6 @@
 """Numbers and names, as a reader wants to see them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -9,7 +10,9 @@ from panelsift_api.reports.charts.base import label
 from panelsift_api.reports.page import Cell
 
 UNDEFINED = "\N{EN DASH}"
-_LONGEST_NAME = 24
+_LONGEST_NAME = 26
+_LONGEST_GROUP = 12
+_GROUP = re.compile(r"[\w.|:-]+(; ?[\w.|:-]+)+")
 
 
 def decimal(value: float | None, digits: int = 2) -> str:
@@ -70,9 +73,10 @@ def short_names(dataset: Dataset, features: Iterable[str]) -> dict[str, str]:
     for feature in dict.fromkeys(features):
         gene = genes[dataset.feature_index[feature]] if genes and feature in dataset.feature_index else None
         name = gene or feature
-        if len(name) > _LONGEST_NAME:
+        if len(name) > _LONGEST_GROUP and _GROUP.fullmatch(name):
             first, *others = name.split(";")
-            name = f"{label(first, _LONGEST_NAME - 4)} +{len(others)}" if others else label(name, _LONGEST_NAME)
+            name = f"{first} +{len(others)}"
+        name = label(name, _LONGEST_NAME)
         taken[name] += 1
         names[feature] = name if taken[name] == 1 else f"{name} ({taken[name]})"
     return names

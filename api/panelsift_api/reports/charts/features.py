@@ -46,6 +46,7 @@ class Bars(Chart):
 class Marker(Schema):
     name: str
     values: list[list[list[float]]] = Field(description="By cohort, then class")
+    n_missing: list[list[int]]
 
 
 class Markers(Chart):
@@ -53,6 +54,12 @@ class Markers(Chart):
     classes: list[str]
     cohorts: list[str]
     markers: list[Marker]
+
+    @property
+    def counts_missing(self) -> bool:
+        """Whether there is room under each box for its number of missing values."""
+        digits = len(str(max(np.max(marker.n_missing) for marker in self.markers)))
+        return len(self.cohorts) * len(self.classes) * self._columns * (digits + 1) <= 48
 
     @property
     def _columns(self) -> int:
@@ -83,6 +90,7 @@ class Markers(Chart):
     def _draw_marker(self, axes: "Axes", marker: Marker) -> None:
         width = 0.84 / len(self.classes)
         most = max(3, _MOST_DOTS // (len(self.markers) * len(self.cohorts) * len(self.classes)))
+        size = 2.4 if max(len(values) for by_class in marker.values for values in by_class) > 15 else 3.4
         boxes: list[tuple[float, float]] = []
         medians: list[tuple[float, float]] = []
         for code in range(len(self.classes)):
@@ -100,9 +108,15 @@ class Markers(Chart):
                 left, right, gap = centre - 0.42 * width, centre + 0.42 * width, (np.nan, np.nan)
                 boxes += [(left, low), (right, low), (right, high), (left, high), (left, low), gap]
                 medians += [(left, middle), (right, middle), gap]
-            axes.plot(*np.vstack(dots).T, base.shape(code), color=base.colour(code), ms=2.4, mew=0, alpha=0.65)
+            axes.plot(*np.vstack(dots).T, base.shape(code), color=base.colour(code), ms=size, mew=0, alpha=0.7)
         for points, weight in ((boxes, 0.5), (medians, 1.4)):
             axes.plot(*np.reshape(points, (-1, 2)).T, color=INK, linewidth=weight, solid_capstyle="butt")
+        if np.any(marker.n_missing) and self.counts_missing:
+            low, high = axes.get_ylim()
+            axes.set_ylim(low - 0.12 * (high - low), high)
+            for (cohort, code), count in np.ndenumerate(marker.n_missing):
+                at = (cohort - 0.42 + (code + 0.5) * width, 0.02)
+                axes.text(*at, str(count), transform=axes.get_xaxis_transform(), ha="center", fontsize=6.5, color=GREY)
 
 
 class Volcano(Chart):

@@ -59,7 +59,7 @@ class CalibrationPlot(Chart):
     n: list[int]
 
     def draw(self, figure: "Figure") -> None:
-        axes = _unit_square(figure, "Predicted probability", f"Observed share: {base.label(self.outcome)}")
+        axes = _unit_square(figure, "Predicted probability", f"Observed share: {base.label(self.outcome, 20)}")
         axes.plot(self.predicted, self.observed, "o-", color=BLUE, ms=5, mec="white", mew=0.6)
 
 

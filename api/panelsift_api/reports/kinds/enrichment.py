@@ -89,10 +89,10 @@ def _table(result: EnrichmentResult) -> Grid:
     rows: list[list[str | Cell]] = [
         [
             Cell(pathway.name, pathway.id * (pathway.id != pathway.name), strong=pathway.q_value <= _SIGNIFICANT),
-            listed(_first(pathway.members)),
             f"{pathway.overlap:,} of {pathway.size:,}",
             probability(pathway.p_value),
             probability(pathway.q_value),
+            listed(_first(pathway.members)),
         ]
         for pathway in result.pathways[:_MOST_ROWS]
     ]
@@ -100,5 +100,5 @@ def _table(result: EnrichmentResult) -> Grid:
         "Smallest p first. The overlap is out of the pathway's measured proteins.",
         f"The result's JSON has all {len(result.pathways):,}." * (len(rows) < len(result.pathways)),
     )
-    columns = [Column("Pathway", "text"), Column("Genes", "text"), Column("Overlap"), Column("p"), Column("q")]
+    columns = [Column("Pathway", "text"), Column("Overlap"), Column("p"), Column("q"), Column("Genes", "text")]
     return Grid("Pathways and their members", caption, columns, rows)

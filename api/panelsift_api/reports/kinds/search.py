@@ -150,7 +150,7 @@ def _by_part(result: PanelSearchResult) -> list[Grid]:
         blocks.metrics_grid("Panel 1, part by part", caption, list(zip(columns, by_panel[0], strict=True))),
         Grid(
             "Accuracy of each panel",
-            "Each at its own threshold. SSE is the sum of the squared errors of its probabilities.",
+            "SSE is the sum of the squared errors of the panel's probabilities.",
             [Column("Panel", "text"), *columns],
             rows,
         ),
@@ -169,7 +169,7 @@ def _sizes(result: PanelSearchResult, names: Mapping[str, str]) -> Grid | None:
     columns += [Column("Nested AUC")] * (result.estimate.method == "nested_cv")
     rows: list[list[str | Cell]] = [
         [
-            Cell(str(size.size), "chosen" * size.chosen, strong=size.chosen),
+            Cell(str(size.size), strong=size.chosen),
             ", ".join(names[feature] for feature in size.features),
             f"{size.n_panels:,}",
             decimal(size.score, 3),
@@ -177,9 +177,7 @@ def _sizes(result: PanelSearchResult, names: Mapping[str, str]) -> Grid | None:
         ]
         for size in result.by_size
     ]
-    caption = (
-        "The smallest size whose score is within one standard error of the best was chosen, without unseen samples."
-    )
+    caption = "The smallest size whose score is within one standard error of the best was chosen, and is in bold."
     return Grid("By panel size", caption, columns, [row[: len(columns)] for row in rows])
 
 

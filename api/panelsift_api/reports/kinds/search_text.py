@@ -43,8 +43,9 @@ def summary(result: PanelSearchResult) -> list[str]:
         )
     return [
         sentences(
-            f"This is the best of {counted(result.n_panels, 'panel')} made from "
-            f"{counted(len(result.candidates), 'candidate')}.",
+            f"This is the best of {result.n_panels:,} panels made from {len(result.candidates):,} candidates."
+            if result.n_panels > 1
+            else "This was the only panel to be tried.",
             measured,
             looks_text(result.test_looks),
         ),
@@ -125,7 +126,7 @@ def ranked_by(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
 def _ranking(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
     ties = "" if spec.rank_by == "separation" else ", with ties broken by held-out log loss"
     return sentences(
-        f"Every panel of {listed(map(str, spec.sizes), 'or')} candidates ({result.n_panels:,} in all) was scored with "
+        f"Every panel of {listed(map(str, spec.sizes), 'or')} of them ({result.n_panels:,} in all) was scored with "
         f"{classifier_text(spec.classifier)}, and ranked by {ranked_by(spec, result)}{ties}.",
         f"The shrinkage came to {result.shrinkage:g}."
         if getattr(spec.classifier, "shrinkage", None) == "auto"
@@ -154,7 +155,7 @@ def _estimate(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
         repeats = f", repeated {spec.nested.repeats} times" * (spec.nested.repeats > 1)
         how = (
             f"Performance was estimated by nested cross-validation with {spec.nested.folds} outer folds{repeats}, in "
-            "each of which preprocessing, screening, the search and the threshold were done anew. The reported panel "
+            "each of which preprocessing, screening, the search and every choice were made anew. The reported panel "
             "is that of the search on all development samples."
         )
         widened = " It was widened to allow for the overlap of the folds' training sets."
