@@ -24,7 +24,8 @@ class FittedLinear(Fitted):
     intercepts: StoredFloats
 
     def probabilities(self, x: Floats) -> Floats:
-        return softmax((np.ascontiguousarray(x)[:, None, :] * self.weights).sum(axis=2) + self.intercepts)
+        # The order in memory decides the order of the sum, and so its last digit.
+        return softmax(np.multiply(x[:, None, :], self.weights, order="C").sum(axis=2) + self.intercepts)
 
 
 class Lda(NestingClassifier):
