@@ -75,10 +75,10 @@ def combine(plan: Plan[PanelSearchSpec], inputs: Inputs, outputs: Iterable[Array
     nested_aucs: dict[int, float] = {}
     if test := cohorts.test:
         verdicts = [Verdict(test.y, fits[0].features, *fits[0].classify(test), rivals[MAIN])]
-        estimate = estimate_from(verdicts, test, "test_set", spec.prevalence)
+        estimate = estimate_from(verdicts, test, None, spec.prevalence)
     else:
         verdicts = [_outer_verdict(runs, fold, by_size, rivals[fold]) for fold, by_size in winners.items()]
-        estimate = estimate_from(verdicts, search.study, "nested_cv", spec.prevalence)
+        estimate = estimate_from(verdicts, search.study, spec.nested.folds, spec.prevalence)
         labels = [verdict.y for verdict in verdicts]
         nested_aucs = {n: mean_auc([fold[n]["probabilities"] for fold in winners.values()], labels) for n in rankings}
     baselines = baselines_from(verdicts, search.study.features)

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from panelsift.arrays import Arrays
 from panelsift.calibration import calibration_of
-from panelsift.metrics import Roc, auc_interval, classification_metrics, macro_auc, roc_curve
+from panelsift.metrics import Interval, Roc, auc_interval, classification_metrics, macro_auc, roc_curve
 from panelsift.schema import Finding, Floats, Ints
 from panelsift.search.result import Baseline, Baselines, Estimate, RandomPanels
 from panelsift.study import Study
 
 # Outer folds learn from one another's test samples, so their mean AUC varies more than one test set's of that size.
-NESTED_VARIANCE_INFLATION = 2.0
+# The factor comes from simulations with a known answer.
+_NESTED_VARIANCE_INFLATION = 2.5
 _AS_GOOD = 0.005
 _RANDOM_CURVES = 5
 
@@ -38,19 +39,18 @@ def mean_auc(scores: Sequence[Floats], labels: Sequence[Ints]) -> float:
 
 
 def estimate_from(
-    verdicts: Sequence[Verdict], unseen: Study, method: Literal["test_set", "nested_cv"], prevalence: float | None
+    verdicts: Sequence[Verdict], unseen: Study, outer_folds: int | None, prevalence: float | None
 ) -> Estimate:
-    """`unseen` holds each judged sample once."""
+    """`unseen` holds each judged sample once. `outer_folds` is None for a test set."""
     scores, labels = [verdict.probabilities for verdict in verdicts], [verdict.y for verdict in verdicts]
     auc, y = mean_auc(scores, labels), np.concatenate(labels)
     calls = np.concatenate([verdict.calls for verdict in verdicts])
     pooled = classification_metrics(np.vstack(scores), calls, y, np.arange(len(y)), unseen.classes, prevalence)
-    inflation = NESTED_VARIANCE_INFLATION if method == "nested_cv" else 1.0
     by_fold = [macro_auc(verdict.probabilities, verdict.y) for verdict in verdicts]
     return Estimate(
         auc=auc if len(verdicts) > 1 else by_fold[0],
-        ci=auc_interval(auc, unseen.y, unseen.subjects, len(unseen.classes), inflation),
-        method=method,
+        ci=_interval(auc, unseen, outer_folds),
+        method="nested_cv" if outer_folds else "test_set",
         n=len(unseen.y),
         accuracy=pooled.accuracy,
         sensitivity=pooled.sensitivity,
@@ -105,6 +105,14 @@ def estimate_warnings(estimate: Estimate, baselines: Baselines) -> list[Finding]
         message = f"A simpler baseline does as well as the search (AUC {estimate.auc:.3f}): {', '.join(as_good)}."
         found.append(Finding(code="baseline_as_good", message=message))
     return found
+
+
+def _interval(auc: float, unseen: Study, outer_folds: int | None) -> Interval:
+    if outer_folds is None:
+        return auc_interval(auc, unseen.y, unseen.subjects, len(unseen.classes))
+    low, high = auc_interval(auc, unseen.y, unseen.subjects, len(unseen.classes), _NESTED_VARIANCE_INFLATION)
+    # The reported panel learns from more samples than a fold does, and may separate the classes that much better.
+    return low, max(high, round(float(ndtr(ndtri(high) * outer_folds / (outer_folds - 1))), 4))
 
 
 def _mean_roc(scores: Sequence[Floats], labels: Sequence[Ints]) -> Roc | None:
