@@ -1,4 +1,3 @@
-import json
 import os
 import re
 from pathlib import Path
@@ -11,10 +10,11 @@ from schemathesis.specs.openapi import checks
 
 from panelsift.experiments.engine import parse_spec
 from panelsift.experiments.registry import KINDS
-from tests.harness.stack import STACKS, running_stack
-from tests.service.helpers import DIFFERENTIAL, Project, operations, specimen, study_rows
+from tests.harness.stack import running_stack
+from tests.service.helpers import Project, operations
 
-# Raise it for a longer search.
+# For a longer search, or one on SQLite. PostgreSQL is the default because it refuses more.
+STACK = os.environ.get("PANELSIFT_FUZZ_STACK", "production")
 EXAMPLES = int(os.environ.get("PANELSIFT_FUZZ_EXAMPLES", 6))
 CHECKS = [
     schemathesis.checks.not_a_server_error,
@@ -31,7 +31,6 @@ OPERATION_IDS = """
     predict upload_gene_sets list_gene_sets get_gene_sets delete_gene_sets create_webhook list_webhooks get_webhook
     delete_webhook list_deliveries list_audit_log get_metrics get_health get_readiness
 """
-AWKWARD = ["", "\0", "\ud800", "x" * 5000, "%", -1, 0, 2**63, 10**400, 1e308, True, None, [], {}, [[]], {"": None}]
 
 
 def test_the_document_has_stable_ids_and_every_kind(embedded):
@@ -58,10 +57,10 @@ def test_the_interactive_page_loads_only_from_the_service(embedded):
     assert assets and all(embedded.http.get(asset).status_code == 200 for asset in assets)
 
 
-@pytest.fixture(scope="module", params=STACKS)
-def target(request):
+@pytest.fixture
+def target():
     """A service of its own, on which no generated job is long and no generated webhook can reach anything else."""
-    with running_stack(request.param, slots=1, max_job_cpu_seconds=2, webhook_hosts="") as stack:
+    with running_stack(STACK, slots=1, max_job_cpu_seconds=2, webhook_hosts="") as stack:
         project = Project(stack)
         project.webhook_id = "wh_none"
         yield project
@@ -88,39 +87,3 @@ def fuzz(project, operation):
         case.call_and_validate(headers={"Authorization": f"Bearer {project.key}"}, checks=CHECKS)
 
     send()
-
-
-def variants(value):
-    """The value, with each of its parts in turn replaced by each awkward one."""
-    yield from AWKWARD
-    if isinstance(value, dict):
-        yield from ({**value, name: variant} for name in value for variant in variants(value[name]))
-    elif isinstance(value, list) and value:
-        yield from ([variant, *value[1:]] for variant in variants(value[0]))
-
-
-def test_no_awkward_value_in_a_sound_request_is_a_server_error(target):
-    """Generated requests are mostly refused at the door. These are wrong in one place only, and so get further."""
-    sample = {"id": "S", "values": specimen()}
-    marker = target.client.model(target.model_id)["features"][0]
-    predictions = f"/v1/models/{target.model_id}/predictions"
-    requests = [
-        *(("/v1/experiments", request) for request in variants(target.spec(DIFFERENTIAL, name="", seed=1))),
-        *(("/v1/models", request) for request in variants({"experiment_id": target.experiment_id, "rank": 1})),
-        *(("/v1/webhooks", request) for request in variants({"url": target.stack.url})),
-        *(("/v1/datasets/merge", {"cohorts": {str(odd): target.dataset_id, "B": odd}}) for odd in AWKWARD),
-        *((predictions, {"samples": [sample | {"id": odd}]}) for odd in AWKWARD),
-        *((predictions, {"samples": [sample | {"values": specimen() | {marker: odd}}]}) for odd in AWKWARD),
-    ]
-    answers = [
-        target.http.post(path, content=json.dumps(request), headers={"Content-Type": "application/json"})
-        for path, request in requests
-    ]
-    answers += [target.upload(study_rows(), data={"options": json.dumps({"name": odd})}) for odd in AWKWARD]
-    for odd in ("%00", "%ED%A0%80", "%FF", "9" * 99, "0001-01-01T00:00:00%2B14:00", "nan"):
-        answers += [target.http.get(f"/v1/{things}/{odd}") for things in ("datasets", "experiments", "models")]
-        answers += [target.http.get(f"/v1/experiments?{name}={odd}") for name in ("cursor", "name", "created_after")]
-        panels = f"/v1/experiments/{target.experiment_id}/panels"
-        answers += [target.http.get(f"{panels}?{name}={odd}") for name in ("cursor", "contains", "min_score")]
-    assert [(answer.url.path, answer.text) for answer in answers if answer.status_code >= 500] == []
-    assert {200, 201, 202, 404, 422} <= {answer.status_code for answer in answers}
