@@ -91,9 +91,7 @@ def blaming(entry: zipfile.ZipInfo) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(
-            f"Spectrum {entry.filename!r} {error}. Export it again, or take it out of the zip."
-        ) from error
+        raise type(error)(f"Spectrum {entry.filename!r} {error}. Export it again, or leave it out.") from error
 
 
 @contextmanager
