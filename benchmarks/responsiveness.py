@@ -72,9 +72,8 @@ def main() -> None:
             experiment_seconds(stack, search(dataset_id, 6, 5, "neural_net"), 1)  # compiles, if need be
             submitted = fill_slots(stack, large, 10)
             times = [seconds(lambda spec=tiny: stack.result(stack.submit(spec))) for _ in range(10)]
-            print(
-                f"{name}: behind ten large searches it takes {statistics.median(times):.2f} s, at worst {max(times):.2f} s"
-            )
+            usual, worst = statistics.median(times), max(times)
+            print(f"{name}: behind ten large searches it takes {usual:.2f} s, at worst {worst:.2f} s")
             print(f"{name}: cancelling them frees every slot in {cancel_seconds(stack, submitted, dataset_id):.2f} s")
 
             submitted = fill_slots(stack, empty | {"shards": CORES, "seconds": 3600}, 1)

@@ -82,7 +82,8 @@ def worker(concurrency: int | None) -> None:
 
 def serve(host: str, port: int, workers: int | None) -> None:
     settings = read_settings()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn calls this after it has shut down
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))  # uvicorn calls this after it has shut down
     with _listen(host, port) as listener, _service(settings, workers) as server:
         key = "PANELSIFT_API_KEY" if settings.api_key else str(settings.data_file(KEY_FILE))
         log.info("panelsift is serving", extra={"url": _url(listener), "key_is_in": key})

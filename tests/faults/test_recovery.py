@@ -104,7 +104,7 @@ def test_a_stop_hands_work_back_answers_waiting_clients_and_leaves_no_process(st
     assert stack.http.get("/readyz").status_code == 503
     assert [warning["code"] for warning in stack.http.get(path).json()["warnings"]] == ["no_workers"]
     stack.api.process.send_signal(signal.SIGINT)
-    assert stack.api.process.wait(60) == 130
+    assert stack.api.process.wait(60) == 0
     stack.kill()
     stack.start(2)
     assert stack.result(experiment_id)["digest"] == right_digest(spec)

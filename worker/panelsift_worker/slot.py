@@ -145,6 +145,7 @@ class Slot:
                 if time.monotonic() >= next_beat:
                     next_beat = time.monotonic() + self._store.settings.lease_seconds / 5
                     self._beat()
+                    self._spool.touch()
                     self._spool.remove_finished()
             except Exception:
                 log.exception("A heartbeat failed")

@@ -59,6 +59,10 @@ class Spool:
                 partial.rename(path)
         return path
 
+    def touch(self) -> None:
+        """The folder's age is a container's health check."""
+        os.utime(self._folder)
+
     def remove(self, job_id: str) -> None:
         shutil.rmtree(self._folder / job_id, ignore_errors=True)
 
