@@ -11,7 +11,7 @@ import numpy as np
 from panelsift.dataset import Column
 from panelsift.errors import InputError
 from panelsift.readers.annotations import feature_info
-from panelsift.readers.names import squashed
+from panelsift.readers.names import SUMMARY_ROW, squashed
 from panelsift.readers.table import Table
 from panelsift.schema import Bools
 
@@ -99,6 +99,7 @@ def kept(table: Table, export: Export, what: str, ids: Column, columns: Mapping[
     """Which of these features or samples pass the export's rules. The rest go on record."""
     keep = np.ones(len(ids), dtype=bool)
     drops = [drop for drop in export.drops if drop.what == what]
+    drops.append(Drop("a total", None, f"(?:{SUMMARY_ROW.pattern})$"))
     if what == "samples" and table.options.drop_samples:
         unwanted = "|".join(map(re.escape, table.options.drop_samples))
         drops.append(Drop("`drop_samples`", None, f"(?-i:{unwanted})$"))

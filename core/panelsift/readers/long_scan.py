@@ -20,6 +20,8 @@ from panelsift.schema import Bools, Floats
 Batch = Mapping[int, pl.Series]
 Codes = NDArray[np.int32]
 BLANK, UNSEEN = -1, -2
+# Case matters: `Na` is sodium.
+NO_ID = {"", "NA", "NaN", "#N/A"}
 # A column with more distinct values than this in the average sample describes measurements, not samples.
 MAX_LEVELS_A_SAMPLE = 20
 
@@ -50,7 +52,7 @@ class Numbering:
             new = []
             for row, *typed in zip(first.tolist(), *(key.gather(first) for key in keys), strict=True):
                 key = tuple(map(tidy, typed))
-                if key[0] and key not in self.codes:
+                if key[0] not in NO_ID and key not in self.codes:
                     self.codes[key] = len(self.codes)
                     new.append(row)
                 self._code_of_spelling[spellings[row]] = self.codes.get(key, BLANK)

@@ -30,7 +30,7 @@ ABOUT_FEATURES = re.compile(
     "|mean|average|median|sd|stdev|cv|sum|total|mz|mass|rt|retentiontime|charge|index|id|entrez(?:gene)?(?:id)?|taxid"
     "|chr|chromosome|lod|description|row|no"
 )
-SUMMARY_ROW = re.compile("(?:grand)?totals?|sum|mean|average|median|sd|stdev")
+SUMMARY_ROW = re.compile("(?:grand)?totals?|sum|mean|average|median|stdev")
 
 _NUMBERED = "class|label|group|grouping|batch|cohort|condition|factor|visit|plate|outcome|diagnosis|timepoint"
 _TOPICS = (
@@ -39,13 +39,15 @@ _TOPICS = (
     "centre|hospital|study|set[0-9]|split|fold|well|position|slide|chip|lot|instrument|operator|date|time|day|week|"
     "month|year|hour|status|stage|grade|dx|disease|case|control|cancer|tumou?r|healthy|response|responder|target|"
     "treatment|treated|dose|arm|genotype|phenotype|type|subtype|category|event|death|dead|survival|followup|relapse|"
-    "recurrence|severity|gleason|mmse|barcode|dilution|volume|notes?|comments?|no|nr|number|name|code|score|train|test"
+    "recurrence|severity|gleason|mmse|barcode|dilution|volume|notes?|comments?|name|code|score|train|test"
 )
 _FILLERS = (
     "is|has|of|in|at|yrs?|kg|cm|body|clinical|primary|technical|biological|collection|acquisition|processing|storage|"
-    "overall|ms|lc|size|state|point|plex|tmt"
+    "overall|no|nr|number|ms|lc|size|state|point|plex|tmt"
 )
-_DESCRIBES = re.compile(f"(?:{_FILLERS}){{0,2}}(?:{_TOPICS})(?:(?:{_TOPICS}|{_FILLERS})s?){{0,3}}|years|days|months")
+_DESCRIBES = re.compile(
+    f"(?:{_FILLERS}){{0,2}}(?:{_TOPICS})(?:(?:{_TOPICS}|{_FILLERS})s?){{0,3}}|years|days|months|no|nr|number"
+)
 _DESCRIBES_BY_SHAPE = re.compile(
     r"^_|^y$|[a-z]I[Dd]$|(?i:^(?:is|has)_|^(?:age|date|time|days|months|years)[ _.](?:at|of|to|in|since|from)[ _.]"
     r"|[ _.](?:id|age|date|status|score|order|label|batch|stage|grade|days|months|years)$)"

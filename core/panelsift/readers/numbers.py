@@ -50,16 +50,16 @@ class NumberReader:
         self._grouped = self.mark is not None
         self._in_doubt = False
 
-    def read(self, cells: pl.Series) -> tuple[Floats, States]:
+    def read(self, cells: pl.Series, with_annotations: bool = False) -> tuple[Floats, States]:
         """The values, with NaN for all but finite numbers, and each cell's state."""
         if cells.dtype.is_numeric():
             numbers, odd = cells.cast(pl.Float64), None
         else:
             if self.mark is None and self._separator is not None:
-                self._settle(_plain(cells.gather_every(len(cells) // SAMPLE_CELLS + 1)))
+                self._settle(_plain(cells.gather_every(len(cells) // SAMPLE_CELLS + 1)), with_annotations)
             commas = self._separator is not None and (self.mark == "," or self._in_doubt)
             swapped = cells.str.replace(",", ".", literal=True) if commas and not self._in_doubt else cells
-            numbers = swapped.cast(pl.Float64, strict=False)
+            numbers = swapped.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()  # on every core
             odd = numbers.is_null() & cells.is_not_null()
             if commas:
                 odd |= cells.str.contains(".", literal=True)
@@ -95,7 +95,7 @@ class NumberReader:
             return [cell and cell.replace(",", ".") for cell in cells]
         return cells
 
-    def _settle(self, texts: pl.Series) -> None:
+    def _settle(self, texts: pl.Series, with_annotations: bool = True) -> None:
         point, comma = (_fits(texts, SPELLING[mark]) for mark in ".,")
         points, commas = (point & ~comma).sum(), (comma & ~point).sum()
         either = texts.filter(point & comma)
@@ -103,11 +103,11 @@ class NumberReader:
             self.mark = "," if commas > points else "."
         elif self._separator == ";" and either.str.contains(",", literal=True).any():
             self.mark = ","
-        elif either.str.contains(".", literal=True).any() and not (
-            # A spreadsheet that writes semicolons writes a thousand as 1.000, and a hundred as 100.
-            self._separator == ";" and _fits(either, "[0-9]{3}").any()
-        ):
-            self.mark = "."
+        elif either.str.contains(".", literal=True).any():
+            # 1.250 beside a bare 980 may be a thousand. Beside an id or an age it proves less.
+            suspect = self._separator == ";" or (self._separator == "\t" and not with_annotations)
+            bare = "[1-9][0-9]{2}" if with_annotations else "[1-9][0-9]{0,2}"
+            self.mark = None if suspect and _fits(either, bare).any() else "."
         self._in_doubt = self.mark is None and either.str.contains("[.,]").any()
 
     def _read_odd(self, texts: pl.Series) -> tuple[Floats, States]:

@@ -43,8 +43,8 @@ def read_protein_rows(table: Table, export: WideExport) -> Dataset:
     columns = dict(zip(about, table.texts(list(about.values())), strict=True))
 
     keep = kept(table, export, "features", ids, columns)
-    # Excel breaks MaxQuant's long lists of spectrum numbers over several rows, which then have nothing else.
-    nameless = np.array([not (name or "").strip("0123456789;") for name in ids])
+    # Excel breaks MaxQuant's long lists of spectrum numbers over several rows, and people add notes below.
+    nameless = np.array([not re.search("[A-Za-z]", name or "") or (name or "").count(" ") > 1 for name in ids])
     debris = keep & nameless & (cells.states == MISSING).all(axis=1)
     table.notes.drop("rows", "no protein id and no values", count=sum(bool(ids[row]) for row in np.flatnonzero(debris)))
     keep &= ~debris

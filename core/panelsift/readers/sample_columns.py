@@ -75,8 +75,9 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints) -> Dataset:
 
 
 def _feature_column(table: Table, about: list[int], wordy: Bools, rows: Ints) -> int:
-    """The first column that names every feature once. Failing that, the first that should have."""
+    """The first column that names every feature once, accessions first. Failing that, the first that should have."""
     likely = [column for column in about if wordy[column] or names.names_features(table.names[column])]
     likely = [column for column in likely if names.squashed(table.names[column]) != "description"] or about
+    likely.sort(key=lambda column: not is_named(names.ACCESSION, table.names[column]))
     complete = (column for column in likely if len(set(filter(None, table.column(column, rows)))) == len(rows))
     return next(complete, likely[0])

@@ -41,6 +41,9 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
         samples = distinct_names(table, "sample id", table.column(id_column, rows), "row", row_numbers, mend)
         if not is_named(names.SUBJECT_ID, table.names[id_column]) and reasons.get(id_column) != roles.CHOSEN:
             described.pop(id_column, None)
+    if not table.names[used[0]] and all((cell or "").isdigit() for cell in described.get(used[0], [""])):
+        table.notes.drop("columns", "row numbers", [table.label(used[0])])
+        del described[used[0]]
     counted = id_column is None or (
         not table.names[id_column] and not table.options.sample_id and all(map(str.isdigit, samples))
     )

@@ -33,14 +33,15 @@ class Source:
         size = self.path.stat().st_size
         limits.check_limit(self.name, size, limits.MAX_FILE_BYTES, "bytes", "Compress it, or export fewer columns.")
         with ExitStack() as stack:
-            stream: Any = stack.enter_context(self.path.open("rb"))
+            file = stack.enter_context(self.path.open("rb"))
+            stream: Any = file
             if self.member is not None:
                 with unpacking(self.name):
                     archive = stack.enter_context(zipfile.ZipFile(stream))
                     check_entries(self.name, [archive.getinfo(self.member)], size)
-                    stream = io.BufferedReader(_Unpacked(archive.open(self.member), self.name, size))
+                    stream = io.BufferedReader(_Unpacked(archive.open(self.member), self.name, file))
             if stream.peek(2)[:2] == GZIP:
-                stream = io.BufferedReader(_Unpacked(gzip.GzipFile(fileobj=stream), self.name, size))
+                stream = io.BufferedReader(_Unpacked(gzip.GzipFile(fileobj=stream), self.name, file))
             yield stream
 
     def read(self, size: int) -> bytes:
@@ -107,10 +108,10 @@ def unpacking(name: str) -> Iterator[None]:
 
 
 class _Unpacked(io.RawIOBase):
-    """Counts what a decompressor gives, since the sizes that an archive states may be false."""
+    """Weighs what a decompressor has given against what it has taken from `file`, since stated sizes may be false."""
 
-    def __init__(self, stream: Any, name: str, packed_size: int) -> None:
-        self._stream, self._name, self._packed_size, self._size = stream, name, packed_size, 0
+    def __init__(self, stream: Any, name: str, file: IO[bytes]) -> None:
+        self._stream, self._name, self._file, self._size = stream, name, file, 0
 
     def readable(self) -> bool:
         return True
@@ -119,5 +120,5 @@ class _Unpacked(io.RawIOBase):
         with unpacking(self._name):
             count: int = self._stream.readinto(buffer)
         self._size += count
-        limits.check_unpacked(self._name, self._size, self._packed_size)
+        limits.check_unpacked(self._name, self._size, self._file.tell())
         return count

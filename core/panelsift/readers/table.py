@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import SupportsInt
 
@@ -95,14 +96,20 @@ class Table:
         return labels.index(tidy(name))
 
     def batches(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
-        return self.grid.batches(self.header_rows, len(self.names), columns)
+        """The next batch is parsed while the caller works on this one."""
+        batches = self.grid.batches(self.header_rows, len(self.names), columns)
+        with ThreadPoolExecutor(1) as parser:
+            pending = parser.submit(next, batches, None)
+            while (batch := pending.result()) is not None:
+                pending = parser.submit(next, batches, None)
+                yield batch
 
     def remember(self, column: int, texts: Column) -> None:
         self._texts[column] = texts
 
     def texts(self, columns: Sequence[int]) -> list[Column]:
         """Whole columns as text. Those not yet seen cost one more pass over the file."""
-        if unseen := sorted(set(columns) - self._texts.keys()):
+        if unseen := sorted(set(map(int, columns)) - self._texts.keys()):
             self._texts |= {column: [] for column in unseen}
             for batch in self.batches(unseen):
                 for column, cells in zip(unseen, batch, strict=True):

@@ -41,6 +41,15 @@ def find_encoding(source: Source) -> str:
     return "utf-8" if found == "ascii" else found
 
 
+def _find_separator(sample: str, name: str) -> str:
+    # Other punctuation would be tried as quotes and escapes, which tables do not use.
+    sample = re.sub(r"[^\w\s.,;|+-]", "x", re.sub(r'"[^"\n]*"', "x", sample))
+    dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
+    if dialect is None:
+        raise InputError(f"It is not clear what separates the columns of {name}. Set `separator`.")
+    return dialect.delimiter or ","
+
+
 class _Recoded(io.RawIOBase):
     """Text as UTF-8 with line feeds, which is all that Polars reads."""
 
@@ -65,13 +74,8 @@ class TextGrid:
         with self._open() as stream:
             starts = (LINE_START.match(line.decode()) for line in islice(self._lines(stream), DIALECT_SAMPLE_LINES))
             sample = "\n".join(start[0] for start in starts if start and start[0].strip())
-        dialect = clevercsv.Detector().detect(sample, delimiters=[separator] if separator else SEPARATORS)
-        if dialect is None and separator is None:
-            raise InputError(f"It is not clear what separates the columns of {source.name}. Set `separator`.")
-        self._separator: str = separator or (dialect and dialect.delimiter) or ","
+        self._separator = separator or _find_separator(sample, source.name)
         self.separator: str | None = self._separator
-        # Search engines write tabs and quote nothing, so a quotation mark in their descriptions is just a character.
-        self._quoted = self._separator != "\t" or (dialect is not None and dialect.quotechar == '"')
         notes.file |= {"type": "text", "encoding": self._encoding, "separator": self._separator}
 
     def rows(self) -> Iterator[list[str]]:
@@ -116,7 +120,6 @@ class TextGrid:
         reader = csv.reader(
             (line.decode() for line in self._lines(stream)),
             delimiter=self._separator,
-            quoting=csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE,
             skipinitialspace=self._separator != " ",
         )
         try:
@@ -132,7 +135,7 @@ class TextGrid:
         # Polars pays for each column of each block, so a wide table gets larger blocks.
         size = BLOCK_BYTES * min(1 + width // 2000, 8)
         parts = [self._separator.encode() * width + b"\n", stream.read(size), next(lines, b"")]
-        quotes = sum(_count(part, '"') for part in parts if self._quoted and b'"' in part)
+        quotes = sum(_count(part, '"') for part in parts) if any(map(self._quotes_cells, parts)) else 0
         for line in islice(lines, MAX_LINES_IN_CELL if quotes % 2 else 0):
             parts.append(line)
             quotes += line.count(b'"')
@@ -141,6 +144,10 @@ class TextGrid:
         if quotes % 2:
             raise self._stray_quote(b"".join(parts), n_rows)
         return b"".join(parts) if parts[1] else b""
+
+    def _quotes_cells(self, text: bytes) -> bool:
+        """Search engines quote nothing, so a quotation mark inside one of their descriptions is just a character."""
+        return b'"' in text and (text[:1] == b'"' or b'\n"' in text or self._separator.encode() + b'"' in text)
 
     def _parse(self, block: bytes, width: int, columns: Sequence[int], n_rows: int) -> pl.DataFrame:
         n_lines = _count(block, "\n") + (not block.endswith(b"\n"))
@@ -153,7 +160,7 @@ class TextGrid:
                 block,
                 has_header=False,
                 separator=self._separator,
-                quote_char='"' if self._quoted else None,
+                quote_char='"' if self._quotes_cells(block) else None,
                 schema=dict.fromkeys(names, pl.String),
                 truncate_ragged_lines=True,
             )

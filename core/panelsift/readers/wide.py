@@ -49,7 +49,7 @@ def _data_rows(cells: Cells, used: Ints) -> Ints:
     footer: list[str] = []
     while len(rows) > 1 and (text := first[rows[-1]]):
         after_gap = not n_filled[rows[0] : rows[-1]].all()
-        is_note = n_filled[rows[-1]] == 1 and (text.count(" ") > 1 or text[0] in "#*" or after_gap)
+        is_note = n_filled[rows[-1]] == 1 and (text.count(" ") > 1 or not text[0].isalnum() or after_gap)
         is_note |= after_gap and n_filled[rows[-1]] <= 3 and not (cells.states[rows[-1]] == NUMBER).any()
         if not (is_note or is_named(names.SUMMARY_ROW, text)):
             break
@@ -67,8 +67,14 @@ def _layout(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) ->
         return "samples_in_columns" if options.feature_id else "samples_in_rows"
     header = [table.names[column] for column in used[1:]]
     first = [cell for cell in table.column(used[0], rows) if cell]
-    states = cells.states[rows][:, used]
-    wordy = 2 * (states == TEXT).sum(axis=0) > (states != MISSING).sum(axis=0)
+    is_text, is_filled = (
+        (found if len(rows) == len(found) else found[rows]).take(used, axis=1)
+        for found in (cells.states == TEXT, cells.states != MISSING)
+    )
+    # Where samples are in columns, a row of labels has text right across.
+    n_text = is_text[:, 1:].sum(axis=1)
+    of_labels = is_filled[:, 0] & (n_text > 1) & (n_text == is_filled[:, 1:].sum(axis=1))
+    wordy = 2 * is_text[~of_labels].sum(axis=0) > is_filled[~of_labels].sum(axis=0)
     text_names = [table.names[column] for column in used[wordy]]
 
     def in_sheet(found: list[str]) -> float:
@@ -84,14 +90,12 @@ def _layout(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) ->
     def like_features(found: list[str]) -> bool:
         return 2 * sum(bool(names.accessions(name)) for name in found[:200]) > len(found[:200])
 
-    label_rows = [first_cell for first_cell, row in zip(table.column(used[0], rows), states[:, 1:], strict=True)
-                  if first_cell and (row == TEXT).sum() > max(1, len(row) / 2)]  # fmt: skip
     # The first piece of evidence decides: True for samples in columns, False for samples in rows.
     evidence = [
         (in_sheet(header) > max(0.5, in_sheet(first)), True),
-        (in_sheet(first) > 0.5 and wordy[0], False),
+        (of_labels.all() or (in_sheet(first) > 0.5 and wordy[0]), False),
         (any(is_named(names.SAMPLE_ID, name) and names.squashed(name) != "id" for name in header), False),
-        (bool(label_rows) and not wordy[1:].any() and not set(label_rows) & {table.names[used[0]]}, True),
+        (of_labels.any() and not (of_labels.all() or wordy[1:].any() or table.names[used[0]] in first), True),
         (any(map(names.names_features, text_names)) and not described(text_names[1:]), True),
         (names.names_features(table.names[used[0]]) and not described(header), True),
         (described([name for name in header if not is_named(names.ABOUT_FEATURES, name)]), False),

@@ -1,0 +1,167 @@
+"""Which columns are features, annotations and ids, and along which side the samples lie."""
+
+import numpy as np
+import pytest
+
+from panelsift.errors import InputError
+from tests.readers.files import codes, same, text, transposed, workbook
+
+N = 12
+IDS = [f"S{number}" for number in range(N)]
+RNG = np.random.default_rng(0)
+PROTEINS = {name: RNG.lognormal(9, 1, N).round(2).tolist() for name in ("ALB", "CRP", "TTR", "APOE")}
+
+
+def table(**columns):
+    return transposed([[name, *cells] for name, cells in ({"sample": IDS} | columns | PROTEINS).items()])
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["_t-tau [ng/L]", "age", "AGE", "Age (years)", "age at diagnosis", "Run", "replicate", "BioReplicate", "batch2", "Plate_ID", "BMI", "injection order", "label", "class4", "Gleason score", "time_point", "patient_id", "OS_months"],
+)
+def test_a_numeric_column_named_for_samples_is_an_annotation(load, name):
+    dataset = load(text(table(**{name: [20.5 + number for number in range(N)]})))
+    assert (dataset.features, dataset.annotations[name][:2]) == (list(PROTEINS), ["20.5", "21.5"])
+    assert dataset.details["columns"]["annotations"] == {name: "name"}
+
+
+def test_proteins_with_suspicious_names_stay_features(load):
+    names = ["AGER", "SET", "RAN", "BMI1", "ID1", "ID2", "BID", "RUNX1", "REST", "TIMELESS", "GC", "PSA", "CLASP1", "WAS", "IMPACT", "MAX", "NODAL", "SELL", "9720.0"]
+    names += ["Sex hormone-binding globulin", "High mobility group protein B1", "HLA class I", "Tumor necrosis factor"]
+    assert load(text(table(**dict.fromkeys(names, PROTEINS["ALB"])))).features == [*names, *PROTEINS]
+
+
+@pytest.mark.parametrize(
+    "cells", [[0, 1] * 6, [-1, 1] * 6, [1, 2, 3] * 4, [None, 0, 1] * 4, RNG.permutation(N).tolist(), range(1, N + 1)]
+)
+def test_codes_and_row_counts_are_annotations_whatever_their_name(load, cells):
+    content = text(table(AD=list(cells)))
+    dataset = load(content)
+    assert (dataset.features, codes(dataset)) == (list(PROTEINS), ["columns_set_aside"])
+    assert dataset.annotations["AD"] == [None if cell is None else str(cell) for cell in cells]
+    assert load(content, features=["AD"]).features == ["AD", *PROTEINS]
+
+
+def test_small_counts_are_features_in_a_table_of_counts(load):
+    counts = np.random.default_rng(1).poisson(np.geomspace(0.2, 30, 200), (N, 200))
+    rows = [["sample", *(f"G{number}" for number in range(200))], *zip(IDS, *counts.T.tolist(), strict=True)]
+    np.testing.assert_array_equal(load(text(rows)).values, counts)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [1.5, 2.5, "oops", *[3.5] * 9],
+        [1.5, None, "oops", *[None] * 9],
+        [1.5, 2.5, *["absent"] * 10],
+        [12, 7, *["absent"] * 10],
+        [None, None, *["<LOD"] * 10],
+        [None, None, *["<0.5", "n.d."] * 5],
+    ],
+)
+@pytest.mark.parametrize("save", [text, lambda rows: workbook(Data=rows)])
+def test_a_protein_with_bad_cells_is_an_error_and_never_an_annotation(load, cells, save):
+    with pytest.raises(InputError, match=f"row 4, column 'IL6' of upload holds '{cells[2]}'"):
+        load(save(table(IL6=cells)))
+    with pytest.raises(InputError, match="row 2, column 'S2'"):
+        load(save(transposed(table(IL6=cells))))
+
+
+def test_options_settle_what_a_column_is(load):
+    content = text(table(IL6=[1.5, *["<LOD"] * 11], MMSE3=PROTEINS["ALB"], tnm=["2a", "2b", 1] * 4))
+    dataset = load(content, missing_values=["<lod"], annotations=["MMSE3"])
+    assert (dataset.features, list(dataset.annotations)) == (["IL6", *PROTEINS], ["MMSE3", "tnm"])
+    assert np.isnan(dataset.values[1:, 0]).all()
+    for option in ({"annotations": ["mmse3"]}, {"sample_id": "mmse3"}, {"features": ["mmse3"]}):
+        with pytest.raises(InputError, match="Did you mean 'MMSE3'"):
+            load(content, **option)
+
+
+def test_infinity_is_never_stored(load):
+    dataset = load("id,A,B\nS1,Inf,1e999\nS2, -inf ,2.5\n")
+    same(dataset, ["S1", "S2"], ["A", "B"], [[None, None], [None, 2.5]])
+    assert codes(dataset) == ["infinite_values"]
+
+
+def test_zeros_an_empty_sample_and_a_protein_never_detected_are_kept(load):
+    dataset = load("id,group,A,B\nS1,a,0,\nS2,b,,\nS3,a,2.5,\n")
+    same(dataset, ["S1", "S2", "S3"], ["A", "B"], [[0, None], [None, None], [2.5, None]])
+
+
+@pytest.mark.parametrize(
+    ("content", "samples", "has_ids"),
+    [
+        ("group,A\na,1.5\nb,2.5\na,3.5\n", ["1", "2", "3"], False),
+        (",group,A\n0,a,1.5\n1,b,2.5\n", ["0", "1"], False),
+        (",group,A\nx7,a,1.5\nx9,b,2.5\n", ["x7", "x9"], True),
+        ("A,patient_id,Sample Name\n1.5,p1,007\n2.5,p2,1.0\n", ["007", "1.0"], True),
+        ("patient_id,A\np1,1.5\np1,2.5\n", ["1", "2"], False),
+        ("tube,group,A\nt1,a,1.5\nt2,b,2.5\n", ["t1", "t2"], True),
+    ],
+)
+def test_the_id_column_is_recognised(load, content, samples, has_ids):
+    dataset = load(content)
+    assert (dataset.samples, dataset.has_ids, dataset.features) == (samples, has_ids, ["A"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("sample,A\nS1,1.5\nS2,2.5\nS1,3.5\n", "Duplicate sample id 'S1', in rows 2 and 4"),
+        ("sample,g,A\nS1,a,1.5\n,b,2.5\n", "Row 3 of upload has no sample id"),
+        ("sample,A,B,A\nS1,1.5,2.5,3.5\n", "Duplicate feature name 'A', in columns 2 and 4"),
+        ("gene,S1,S2\nALB,1.5,2.5\nALB,3.5,4.5\n", "Duplicate feature name 'ALB', in rows 2 and 3"),
+        ("sample,group,age\nS1,a,50\nS2,b,60\n", "no measurements.*goes in `samples`"),
+        ("sample,protein,value\nS1,A,1.5\nS2,A,2\nS1,A,2.5\n", "'S1' has different values for 'A'.*rows 2 and 4"),
+        ("sample,protein,value\nS1,A,1.5\nS2,A,x\n", "row 3, column 'value'"),
+        ("sample,protein,value\nS1,A,1.5\n,A,2.5\n", "row 3, column 'sample'.*no sample id"),
+        ("sample,protein,value\nS1,A,1.5\nS1,,2.5\n", "row 3, column 'protein'.*no feature name"),
+        ("sample,protein,area,intensity\nS1,A,1.5,2\n", "Choose one with `quantity`"),
+        (
+            "sample,group,protein,value\nS1,a,A,1\nS1,b,B,2\nS2,a,A,1\nS3,a,A,1\nS4,a,A,1\n",
+            "several values in column 'group'",
+        ),
+    ],
+)
+def test_bad_tables_are_refused_by_place(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Protein,a,b\nP02768,1.5,2.5\nP02741,3.5,4.5\n",
+        ",a,b\nP02768,1.5,2.5\nP02741,3.5,4.5\n",
+        "Accession,Gene,Description,# Peptides,a,b,p-value\nP02768,ALB,Albumin,41,1.5,2.5,0.1\nP02741,CRP,CRP,7,3.5,4.5,1\n",
+        "name,D:\\raw\\a.raw,D:\\raw\\b.raw\nP02768,1.5,2.5\nP02741,3.5,4.5\n",
+    ],
+)
+def test_samples_in_columns_are_recognised(load, content):
+    dataset = load(content)
+    same(dataset, ["a", "b"], ["P02768", "P02741"], [[1.5, 3.5], [2.5, 4.5]])
+    assert dataset.feature_info["accession"] == ["P02768", "P02741"]
+
+
+def test_a_transposed_table_gives_the_same_dataset(load):
+    rows = table(diagnosis=["ill", "well"] * 6, AD=[0, 1] * 6, age=range(40, 52), clinic=["north", "south"] * 6)
+    assert load(text(transposed(rows))).sha256 == load(text(rows)).sha256
+
+
+def test_the_sheet_or_an_option_settles_the_layout(load):
+    content = ",x,z\nu,1.5,2.5\nv,3.5,4.5\n"
+    assert (load(content).samples, codes(load(content))) == (["u", "v"], ["layout_assumed"])
+    assert load(content, layout="samples_in_columns").samples == ["x", "z"]
+    assert load(content, "id,group\nx,a\nz,b\n").samples == ["x", "z"]
+    assert load(content, "id,group\nu,a\nv,b\n").samples == ["u", "v"]
+
+
+def test_a_long_table_with_its_own_names(load):
+    content = "tube,what,ng,site\nt1,A,1.5,x\nt2,A,2.5,y\nt1,B,0,X\n"
+    dataset = load(content, sample_id="tube", feature_id="what", quantity="ng")
+    same(dataset, ["t1", "t2"], ["A", "B"], [[1.5, 0], [2.5, None]])
+    assert dataset.annotations == {"site": ["x", "y"]}
+    same(load("tube,what,ng\nt1,A,1.5\nt2,A,2.5\n", layout="long"), ["t1", "t2"], ["A"], [[1.5], [2.5]])
+    with pytest.raises(InputError, match="Set `sample_id`, `feature_id` and `quantity`"):
+        load(content, layout="long")
