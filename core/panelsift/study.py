@@ -148,11 +148,13 @@ def select_study(
     if misused := [name for name in clinical if name in reserved]:
         raise InputError(f"{quoted(misused)} is the label, subject, batch, split or a filter: it cannot be in a panel.")
     features = _usable_features(dataset, reserved, design.exclude_features)
-    values = dataset.values[np.ix_(included, np.array([dataset.feature_index[name] for name in features]))]
-    rows = np.flatnonzero(included)
-    keys = [dataset.samples[row] for row in rows] if dataset.has_ids else _content_keys(values, labels, rows)
-    order = sorted(range(len(rows)), key=keys.__getitem__)
-    rows, values = rows[order], values[order]
+    columns, rows = np.array([dataset.feature_index[name] for name in features]), np.flatnonzero(included)
+    if dataset.has_ids:
+        keys = [dataset.samples[row] for row in rows]
+    else:
+        keys = _content_keys(dataset.values[np.ix_(rows, columns)], labels, rows)
+    rows = rows[sorted(range(len(rows)), key=keys.__getitem__)]
+    values = dataset.values[np.ix_(rows, columns)]
     if clinical:
         values = np.column_stack([values, *(dataset.numbers(name)[rows] for name in clinical)])
 
@@ -218,7 +220,8 @@ def _usable_features(dataset: Dataset, reserved: set[str | None], excluded: list
     for name in excluded:
         if name not in dataset.feature_index and name not in dataset.annotations:
             raise unknown_name("feature", name, dataset.features)
-    features = sorted(set(dataset.features) - reserved - set(excluded))
+    unused = reserved | set(excluded)
+    features = sorted([name for name in dataset.features if name not in unused])
     if not features:
         raise InputError("No feature is left once the label, subject, batch, split and excluded columns are set aside.")
     return features

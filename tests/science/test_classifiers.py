@@ -140,10 +140,10 @@ def test_stored_json_scores_each_row_alone_to_the_last_digit(spec, shape):
 
 
 @every
-@pytest.mark.parametrize("shape", [(60, 14, 2), (60, 14, 4), (12, 14, 3)])
+@pytest.mark.parametrize("shape", [(60, 14, 2), (60, 14, 4), (12, 14, 3), (200, 100, 3)])
 def test_a_grid_of_widths_gives_the_calls_of_separate_fits(spec, shape):
     x, y, unseen, n_classes = problem(*shape, effect=0.3)
-    method, widths = classifier(**spec), np.array([11, 12, 14])
+    method, widths = classifier(**spec), np.array([11, 12, x.shape[1]])
     calls, scores = method.held_out(x, y, n_classes, 0, unseen, widths)
     for width, called, scored in zip(widths, calls, scores, strict=True):
         fitted = method.fit(x[:, :width], y, n_classes, 0)

@@ -1,8 +1,14 @@
 """Projections and distances that the classifiers share."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 
 from panelsift.schema import Floats, Ints
+
+# From this many features a width, a matrix product is the faster way to distances.
+_WORTH_BLAS = 32
 
 
 def in_span(x: Floats) -> tuple[Floats, Floats | None]:
@@ -37,9 +43,26 @@ def squared_distances(x: Floats, points: Floats, widths: Ints) -> Floats:
 
 
 def row_blocks(x: Floats, outputs_a_row: int) -> list[Floats]:
-    """The rows in blocks small enough that their distances stay in the cache."""
-    size = max(32, 65_536 // outputs_a_row)
+    """The rows in blocks, so that the distances of many samples to many are never held at once."""
+    size = max(32, min(x.shape[1], 256), 65_536 // outputs_a_row)
     return [x[start : start + size] for start in range(0, max(len(x), 1), size)]
+
+
+def distance_blocks(x: Floats, points: Floats, widths: Ints, *, rowwise: bool) -> Iterator[Floats]:
+    """`squared_distances` for each of the `row_blocks`. Unless `rowwise`, a row's last digits may depend on others."""
+    blocks = row_blocks(x, len(widths) * points.shape[1])
+    if rowwise or widths[-1] < _WORTH_BLAS * len(widths):
+        yield from (squared_distances(rows, points, widths) for rows in blocks)
+        return
+    stretches = [slice(*ends) for ends in pairwise([0, *widths])]
+    lengths = [np.einsum("qn,qn->n", points[stretch], points[stretch]) for stretch in stretches]
+    for rows in blocks:
+        squares = np.empty((len(widths), len(rows), points.shape[1]))
+        for level, (stretch, length) in enumerate(zip(stretches, lengths, strict=True)):
+            np.matmul(-2 * rows[:, stretch], points[stretch], out=squares[level])
+            squares[level] += squares[level - 1] + length if level else length
+            squares[level] += (rows[:, stretch] ** 2).sum(axis=1, keepdims=True)
+        yield squares
 
 
 def covariance_seconds(n_samples: int, n_features: int) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.classifiers.base import Fitted, NestingClassifier, StoredInts
-from panelsift.classifiers.geometry import covariance_seconds, project, row_blocks, squared_distances
+from panelsift.classifiers.geometry import covariance_seconds, distance_blocks, project
 from panelsift.classifiers.lda import pooled_whitening
 from panelsift.schema import Floats, Ints, StoredFloats
 
@@ -22,18 +22,20 @@ class FittedDensity(Fitted):
     bandwidth: float
 
     def probabilities(self, x: Floats) -> Floats:
-        return self.nested_probabilities(project(x, self.projection), np.array([len(self.points)]), [self.bandwidth])[0]
+        projected, widths = project(x, self.projection), np.array([len(self.points)])
+        return self.nested_probabilities(projected, widths, [self.bandwidth], rowwise=True)[0]
 
-    def nested_probabilities(self, projected: Floats, widths: Ints, bandwidths: list[float]) -> Floats:
-        members = np.eye(self.n_classes)[self.labels]
-        members /= np.maximum(members.sum(axis=0), 1)
+    def nested_probabilities(
+        self, projected: Floats, widths: Ints, bandwidths: list[float], *, rowwise: bool = False
+    ) -> Floats:
+        members = np.equal.outer(np.arange(self.n_classes), self.labels)
+        weights = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
         blocks = []
-        for rows in row_blocks(projected, len(widths) * len(self.labels)):
-            heights = squared_distances(rows, self.points, widths)
+        for heights in distance_blocks(projected, self.points, widths, rowwise=rowwise):
             heights -= heights.min(axis=2, keepdims=True)
             heights *= -0.5 / np.square(bandwidths)[:, None, None]
             np.exp(np.maximum(heights, -600, out=heights), out=heights)  # subnormal numbers are slow
-            blocks.append(np.einsum("wmn,kn->wmk", heights, np.ascontiguousarray(members.T)))
+            blocks.append(np.einsum("wmn,kn->wmk", heights, weights) if rowwise else heights @ weights.T)
         densities = np.concatenate(blocks, axis=1)
         return densities / densities.sum(axis=2, keepdims=True)
 

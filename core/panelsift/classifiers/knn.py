@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.classifiers.base import Fitted, NestingClassifier, StoredInts
-from panelsift.classifiers.geometry import covariance_seconds, project, row_blocks, squared_distances
+from panelsift.classifiers.geometry import covariance_seconds, distance_blocks, project, row_blocks
 from panelsift.classifiers.lda import pooled_whitening
 from panelsift.schema import Floats, Ints, StoredFloats
 
@@ -29,11 +29,11 @@ class FittedNeighbours(Fitted):
             blocks = row_blocks(_unit_rows(x), len(self.labels))
             return np.concatenate([self.shares(1 - np.abs(project(block, self.points))) for block in blocks])
         x = x if self.projection is None else project(x, self.projection)
-        return self.nested_probabilities(x, np.array([x.shape[1]]))[0]
+        return self.nested_probabilities(x, np.array([x.shape[1]]), rowwise=True)[0]
 
-    def nested_probabilities(self, projected: Floats, widths: Ints) -> Floats:
-        blocks = row_blocks(projected, len(widths) * len(self.labels))
-        return np.concatenate([self.shares(squared_distances(rows, self.points, widths)) for rows in blocks], axis=1)
+    def nested_probabilities(self, projected: Floats, widths: Ints, *, rowwise: bool = False) -> Floats:
+        blocks = distance_blocks(projected, self.points, widths, rowwise=rowwise)
+        return np.concatenate([self.shares(distances) for distances in blocks], axis=1)
 
     def shares(self, distances: Floats) -> Floats:
         from panelsift.kernels.scoring import neighbour_shares
@@ -55,7 +55,7 @@ class Knn(NestingClassifier):
             metric=self.metric,
             k=min(self.k, len(y)),
             projection=projection,
-            points=np.ascontiguousarray(x.T) if projection is None else projection.T @ x.T,
+            points=x.T.copy() if projection is None else projection.T @ x.T,
             labels=np.ascontiguousarray(y),
             n_classes=n_classes,
         )
