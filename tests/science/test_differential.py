@@ -66,6 +66,7 @@ def test_fold_changes_are_log2_on_every_scale(study, logged, transform):
 def test_small_symmetric_ratios_are_not_taken_for_logarithms(study):
     rng = np.random.default_rng(2)
     values = rng.uniform(0.1, 3, 60) * rng.uniform(0.7, 1.3, study.values.shape)
+    values[0, 1] = -0.01  # as background subtraction leaves
     values[1::2, 0] = 8 * values[::2, 0]
     assert listed(replace(study, values=values)).log2_fold_change["MARKER1"] == pytest.approx(3, abs=0.01)
 

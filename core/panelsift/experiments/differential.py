@@ -181,8 +181,8 @@ def _spread_follows_level(values: Floats) -> bool:
     values = values[:, np.isfinite(values).sum(axis=0) > 2]
     values = np.where(np.isfinite(values), values, np.nan)
     level, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
-    varies = spread > 0
-    if (values < 0).any() or varies.sum() < 10 or np.ptp(level[varies]) == 0 or np.ptp(spread[varies]) == 0:
+    varies = (spread > 0) & (level > 0)
+    if varies.sum() < 10 or (values < 0).mean() > 0.01 or np.ptp(level[varies]) == 0 or np.ptp(spread[varies]) == 0:
         return False
     return bool(np.corrcoef(np.log(level[varies]), np.log(spread[varies]))[0, 1] > 0.6)
 

@@ -65,6 +65,11 @@ def noise_levels(intensity: Floats) -> Floats:
     return _MAD_SCALE / np.sqrt(6) * _local_median(bends)
 
 
+def _median(values: Floats) -> float:
+    """The upper of the two middle values, which one partition finds several times faster than np.median finds both."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
 def _local_median(values: Floats) -> Floats:
     size = min(_NOISE_BLOCK, len(values))
     blocks = values[: len(values) // size * size].astype(np.float32).reshape(-1, size)
@@ -73,15 +78,10 @@ def _local_median(values: Floats) -> Floats:
 
 
 def snip_baseline(intensity: Floats, half_window: int) -> Floats:
-    """SNIP with a shrinking window. Clipping in place in single precision is several times faster than pybaselines."""
+    from panelsift.kernels.snip import clip_peaks
+
     scale = np.abs(intensity).max() or 1.0
-    baseline = (intensity / scale).astype(np.float32)
-    between = np.empty_like(baseline)
-    for reach in range(min(half_window, (len(baseline) - 1) // 2), 0, -1):
-        inner, mean = baseline[reach:-reach], between[reach:-reach]
-        np.add(baseline[: -2 * reach], baseline[2 * reach :], out=mean)
-        mean *= 0.5
-        np.minimum(inner, mean, out=inner)
+    baseline = clip_peaks((intensity / scale).astype(np.float32), half_window)
     return np.minimum(baseline.astype(np.float64) * scale, intensity)
 
 
@@ -112,7 +112,7 @@ def _detect(intensity: Floats, noise: Floats, half_window: int, snr: float) -> I
     """Local maxima that stand out from the whole spectrum, as in MALDIquant, and also from the noise around them."""
     from scipy.signal import find_peaks, peak_prominences
 
-    spread = _MAD_SCALE * np.median(np.abs(intensity - np.median(intensity)))
+    spread = _MAD_SCALE * _median(np.abs(intensity - _median(intensity)))
     floor = np.minimum(_local_median(intensity), _HIGHEST_FLOOR * noise)
     apexes, _ = find_peaks(intensity, height=np.maximum(snr * spread, floor + _HEIGHT_OVER_FLOOR * noise))
     windows = np.clip(apexes[:, None] + [-half_window, half_window + 1], 0, len(intensity) - 1)

@@ -26,6 +26,9 @@ def settle_options(options: SpectraOptions, probes: list[Spectrum]) -> SpectraOp
             f"The spectra run from {own[0]:g} to {own[1]:g} Da, outside spectra.mass_range "
             f"({wanted[0]:g} to {wanted[1]:g}). Change it, or leave it out."
         )
+    options = options.model_copy(update={"mass_range": (low, high)})
+    if None not in (options.smoothing_half_window, options.baseline_half_window, options.peak_half_window):
+        return options
     widths = [width for probe in probes for width in _peak_widths(probe, low, high)] or [_USUAL_WIDTH]
     # Smoothing must spare the narrow peaks, and the baseline must pass under the broad ones.
     narrow, broad = np.percentile(widths, [25, 75])
@@ -35,7 +38,7 @@ def settle_options(options: SpectraOptions, probes: list[Spectrum]) -> SpectraOp
         "peak_half_window": int(np.clip(round(0.6 * narrow), 2, 10_000)),
     }
     unset = {name: value for name, value in chosen.items() if getattr(options, name) is None}
-    return options.model_copy(update={**unset, "mass_range": (low, high)})
+    return options.model_copy(update=unset)
 
 
 def _peak_widths(spectrum: Spectrum, low: float, high: float) -> list[float]:
