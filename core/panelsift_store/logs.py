@@ -10,6 +10,16 @@ from panelsift_store.settings import Settings
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message", "data"}
 
 
+def describe(error: BaseException) -> dict[str, str]:
+    """An exception's text may quote a measurement, so it is logged only where it is about the machinery."""
+    from sqlalchemy.exc import OperationalError
+
+    cause = (
+        error.orig if isinstance(error, OperationalError) else error.strerror if isinstance(error, OSError) else None
+    )
+    return {"error": type(error).__name__} | ({"cause": str(cause)} if cause else {})
+
+
 class JsonFormatter(logging.Formatter):
     """Whatever is passed as `extra` becomes a field."""
 
@@ -22,12 +32,8 @@ class JsonFormatter(logging.Formatter):
             "message": record.getMessage(),
             **{name: value for name, value in vars(record).items() if name not in _STANDARD_FIELDS},
         }
-        if record.exc_info and record.exc_info[0]:
-            # An exception's text may quote a measurement, so only its type and its place are logged.
-            entry |= {
-                "error": record.exc_info[0].__name__,
-                "traceback": "".join(traceback.format_tb(record.exc_info[2])),
-            }
+        if record.exc_info and (error := record.exc_info[1]):
+            entry |= describe(error) | {"traceback": "".join(traceback.format_tb(error.__traceback__))}
         return json.dumps(entry, default=str)
 
 

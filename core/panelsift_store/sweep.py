@@ -4,10 +4,9 @@ import logging
 from contextlib import suppress
 from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import Row, exists, select
+from sqlalchemy.exc import SQLAlchemyError
 
-from panelsift.errors import InputError
 from panelsift.experiments.engine import parse_spec, plan_experiment
 from panelsift_store import blobs
 from panelsift_store.capacity import IS_ALIVE, idle_slots, live_slots
@@ -62,7 +61,9 @@ def _plan_again(store: Store, job: Row[Any]) -> None:
         try:
             spec = parse_spec(get_experiment(store, job.project_id, job.id).spec)
             plan = plan_experiment(spec, load_inputs(store, job.project_id, spec))
-        except (InputError, ValidationError) as error:
+        except SQLAlchemyError:
+            raise
+        except Exception as error:  # it would be the same every time, and the job must not wait for ever
             refusal = f"The new version refuses its spec: {error}"
     staged = blobs.stage_arrays(store.database, plan.to_arrays() if plan else {})
     with store.database.write() as connection:

@@ -162,7 +162,7 @@ jobs = _owned(
     "jobs",
     "job",
     _required("kind", Words),  # an experiment's kind, or "upload"
-    _required("status", Words, index=True),  # queued, running, succeeded, failed or cancelled
+    _required("status", Words),  # queued, running, succeeded, failed or cancelled
     _required("version", Words),
     _required("plan_blob_id", Words),
     Column("file_blob_id", Words),
@@ -176,6 +176,7 @@ jobs = _owned(
     Column("error", Words),
     Column("started_at", Moment),
     Column("finished_at", Moment),
+    Index(None, "status", "project_id", "id"),
 )
 
 # Only unfinished jobs have rows here. Number `n_shards` is the combine step.

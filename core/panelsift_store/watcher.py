@@ -51,7 +51,7 @@ class Watcher:
                     if job_id not in going:
                         ended.set()
             await asyncio.sleep(max(self._pause, min(_SLOWEST_POLL, len(asked) / 2000)))
-            self._pause = min(_SLOWEST_POLL, self._pause * 1.05)
+            self._pause = min(_SLOWEST_POLL, self._pause * 1.03)
 
     def _still_going(self, job_ids: set[str]) -> set[str]:
         with self._store.database.read() as connection:

@@ -20,7 +20,7 @@ from panelsift_store.broker import WORK_TASK
 from panelsift_store.capacity import mark_alive
 from panelsift_store.claims import Claim, LostClaimError
 from panelsift_store.fairness import Scheduler
-from panelsift_store.logs import configure_logging
+from panelsift_store.logs import configure_logging, describe
 from panelsift_store.settings import Settings
 from panelsift_store.store import Store
 from panelsift_store.sweep import WORKER_LOST
@@ -147,6 +147,9 @@ class Slot:
                     self._beat()
                     self._spool.touch()
                     self._spool.remove_finished()
+                    # Needed where the sweeper is down, or was given another broker than this slot.
+                    if not self._working.locked() and claims.waiting_jobs(self._store):
+                        self._store.broker.wake(1)
             except Exception:
                 log.exception("A heartbeat failed")
                 time.sleep(1)
@@ -199,5 +202,5 @@ def _persist(write: Callable[[], None]) -> None:
             return None
         except SQLAlchemyError as error:
             message = "Waiting for the database: it is down, full, or has not been through `panelsift migrate`"
-            log.warning(message, extra={"error": type(error).__name__})
+            log.warning(message, extra=describe(error))
             time.sleep(1)

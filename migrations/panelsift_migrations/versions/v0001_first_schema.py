@@ -129,7 +129,7 @@ def upgrade() -> None:
         info={"noun": "job"},
     )
     op.create_index("ix_jobs_project_id_id", "jobs", ["project_id", "id"])
-    op.create_index("ix_jobs_status", "jobs", ["status"])
+    op.create_index("ix_jobs_status_project_id_id", "jobs", ["status", "project_id", "id"])
     op.create_table(
         "keys",
         sa.Column("id", sa.Text(), nullable=False),
