@@ -18,8 +18,6 @@ _CHANCE = 0.06
 _MUTUAL = 0.6
 _NEAR_COPY = 0.02
 _LARGEST_GROUP = 16
-# A larger study is judged by this many of its samples, each compared with all the others.
-_MAX_PROBES = 3000
 _BLOCK_VALUES = 4_000_000
 # Correlation over fewer features means nothing.
 _MIN_FEATURES = 5
@@ -77,8 +75,11 @@ def _is_telling(row: Floats, others: Floats, n_samples: int) -> bool:
     return bool(np.log(frequency).sum() + 2 * np.log(n_samples) < np.log(1e-3))
 
 
-def find_lookalikes(study: Study) -> Lookalikes:
-    """By correlation of standardised log values: raw correlation is as high between strangers as within a person."""
+def find_lookalikes(study: Study, most: int) -> Lookalikes:
+    """By correlation of standardised log values: raw correlation is as high between strangers as within a person.
+
+    A study of more than `most` samples is judged by a third as many, each compared with all the others.
+    """
     profiles = log_profiles(study)
     usable = np.flatnonzero(np.isfinite(profiles.logs).sum(axis=1) >= _MIN_FEATURES)
     z = profiles.standardized()[usable]
@@ -87,7 +88,7 @@ def find_lookalikes(study: Study) -> Lookalikes:
     z -= z.mean(axis=1, keepdims=True)
     z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12)
 
-    probes = spread(len(z), _MAX_PROBES if len(z) <= _MAX_PROBES else _MAX_PROBES // 3)
+    probes = spread(len(z), most if len(z) <= most else most // 3)
     distances, neighbours = _nearest(z, probes)
     dimension = _dimension(distances, z.shape[1])
     gap = min(_GAP, _CHANCE ** (2 / (z.shape[1] - 2)))

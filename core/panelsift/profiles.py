@@ -10,8 +10,8 @@ from panelsift.schema import Bools, Floats, Ints
 from panelsift.study import Study
 
 # More features would cost time and tell no more about whether two samples are alike.
-MAX_FEATURES = 1000
-_MAX_VALUES = 4_000_000
+_MAX_FEATURES = 1000
+_MAX_VALUES = 1_000_000
 # Enough to judge whether values are logarithms.
 _INSPECTED = 64
 
@@ -35,7 +35,7 @@ class Profiles:
 def log_profiles(study: Study) -> Profiles:
     """Takes features at even steps in name order, so that the file's own order decides nothing."""
     values = measured_values(study)
-    values = values[:, spread(values.shape[1], int(np.clip(_MAX_VALUES // len(values), 100, MAX_FEATURES)))]
+    values = values[:, spread(values.shape[1], int(np.clip(_MAX_VALUES // len(values), 100, _MAX_FEATURES)))]
     glimpse = values[np.ix_(spread(len(values), _INSPECTED), spread(values.shape[1], 4 * _INSPECTED))]
     spec, _ = resolve_preprocessing(Preprocessing(impute="median"), glimpse, study.dataset.logged)
     if spec.transform == "none":

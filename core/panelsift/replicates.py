@@ -15,11 +15,14 @@ from panelsift.schema import Finding, Ints, Schema
 from panelsift.study import Design, Study, codes
 
 # Shares of samples that have a look-alike.
-REFUSE_ABOVE = 0.3
-WARN_ABOVE = 0.1
+_REFUSE_ABOVE = 0.3
+_WARN_ABOVE = 0.1
 # A larger cluster that mixes classes is more likely a batch than a person.
 _LARGEST_MIXED = 5
 _MIN_GROUPS = 3
+# The guard runs at every submit, so past this many samples it compares only some with all the others.
+_MOST_COMPARED = 1200
+_MIN_STEMS, _LARGEST_STEM = 5, 16
 # Dilution series crowd into few dimensions too, so chance is never allowed to excuse more than this share.
 _HIGHEST_CHANCE = 0.25
 
@@ -32,8 +35,9 @@ _BATCH_WORDS = "batch|site|plate|cent(?:er|re)|lab|laboratory|hospital|clinic|co
 _BATCH_COLUMN = re.compile(rf"(?<![a-z])(?:{_BATCH_WORDS}|mixture|date)(?:id|no|s)?(?![a-z])")
 _BATCH_STEM = re.compile(rf"(?:{_BATCH_WORDS}|tmt|set|run|day|box|rack|gel|group)[\W_]*\d*$|\d{{6}}$", re.IGNORECASE)
 _MARKERS = r"(?:tech|technical)?[_-]?rep(?:licate)?|inj(?:ection)?|visit|tech|dup|tp|[rvt]"
-# Splits an id into stem and mark: P07_rep2 says what it is, while P07_2 or P07b may be mere numbering.
+# Splits an id into stem and mark: P07_rep2 says what it is, while male_rep2, P07_2 or P07b may be mere numbering.
 _MARKED_ID = re.compile(rf"(.*\d.*?)([\W_](?:{_MARKERS})[_-]?|(?<=\d)(?:rep|r))\d{{1,2}}", re.IGNORECASE)
+_UNNUMBERED_MARKED_ID = re.compile(rf"(.+?)([\W_](?:{_MARKERS})[_-]?)\d{{1,2}}", re.IGNORECASE)
 _NUMBERED_ID = re.compile(r"(.*\d[a-z]?)(?:([_.\- ])(?:\d{1,2}|[a-z])|(?<=\d)[a-d])", re.IGNORECASE)
 
 
@@ -52,7 +56,7 @@ class Evidence(Schema):
 
 def guard_replicates(design: Design, study: Study) -> list[Finding]:
     """Refuses a study that shows replicates but names no subject. Lesser or overruled signs come back as warnings."""
-    evidence = replicate_evidence(study, not_subjects=[design.label.column, design.batch])
+    evidence = replicate_evidence(study, not_subjects=[design.label.column, design.batch], most_compared=_MOST_COMPARED)
     decisive = [item for item in evidence if item.decisive]
     if decisive and study.subject_column is None and not design.independent_samples:
         raise InputError(
@@ -63,14 +67,14 @@ def guard_replicates(design: Design, study: Study) -> list[Finding]:
     return [item.finding() for item in evidence]
 
 
-def replicate_evidence(study: Study, not_subjects: Sequence[str | None] = ()) -> list[Evidence]:
+def replicate_evidence(study: Study, not_subjects: Sequence[str | None], most_compared: int) -> list[Evidence]:
     """Signs of replicates that the study's own subjects do not account for, the plainest first."""
     copies = _across_subjects(study, exact_copies(study))
     return [
         *_repeating_columns(study, not_subjects),
         *_repeating_stems(study),
         *_copies(study, copies),
-        *_lookalikes(study, copies),
+        *_lookalikes(study, copies, most_compared),
     ]
 
 
@@ -110,12 +114,13 @@ def _repeating_stems(study: Study) -> Iterable[Evidence]:
     if not study.dataset.has_ids:
         return
     samples = study.samples
-    for pattern in (_MARKED_ID, _NUMBERED_ID):
-        matches = [pattern.fullmatch(sample) for sample in samples]
+    for pattern in (_MARKED_ID, _UNNUMBERED_MARKED_ID, _NUMBERED_ID):
+        # Three last digits are a serial number, and spare the matching.
+        matches = [None if sample[-3:].isdigit() else pattern.fullmatch(sample) for sample in samples]
         stems = [match[1] if match else sample for match, sample in zip(matches, samples, strict=True)]
         groups = [group for group in _groups(stems) if not _BATCH_STEM.search(stems[group[0]])]
         groups = _across_subjects(study, _unexplained(study, groups))
-        if not groups or (pattern is _NUMBERED_ID and not _are_alike(study, groups)):
+        if not groups or (pattern is not _MARKED_ID and not _are_alike(study, groups)):
             continue
         mark = next(match[2] for row in groups[0] if (match := matches[row]))
         mend = f"upload with the option subject_pattern {'{subject}' + mark + '*'!r}, or " if mark else ""
@@ -132,7 +137,8 @@ def _repeating_stems(study: Study) -> Iterable[Evidence]:
 
 def _are_alike(study: Study, groups: list[tuple[int, ...]]) -> bool:
     """Whether the values bear out ids that may only be numbered: samples resemble their group more than their class."""
-    if len(groups) < _MIN_GROUPS:
+    # A few large groups are sites or conditions, whose samples resemble each other too.
+    if len(groups) < _MIN_STEMS or np.median([len(rows) for rows in groups]) > _LARGEST_STEM:
         return False
     z = log_profiles(study).standardized()
     for code in np.unique(study.y):
@@ -151,14 +157,14 @@ def _copies(study: Study, copies: list[tuple[int, ...]]) -> Iterable[Evidence]:
         yield _evidence(study, "duplicate_samples", message, copies)
 
 
-def _lookalikes(study: Study, copies: list[tuple[int, ...]]) -> Iterable[Evidence]:
-    found = find_lookalikes(study)
+def _lookalikes(study: Study, copies: list[tuple[int, ...]], most_compared: int) -> Iterable[Evidence]:
+    found = find_lookalikes(study, most_compared)
     kept = set(_across_subjects(study, _unexplained(study, [group.members for group in found.groups]))) - set(copies)
     groups = [group for group in found.groups if group.members in kept]
     groups = [one for one in groups if len(one.members) <= _LARGEST_MIXED or np.ptp(study.y[list(one.members)]) == 0]
     share = found.share(groups) if len(groups) >= _MIN_GROUPS else 0.0
-    decisive = share > REFUSE_ABOVE and found.beats(groups, min(found.chance, _HIGHEST_CHANCE), errors=3)
-    if decisive or (share > WARN_ABOVE and found.beats(groups, found.chance, errors=2)):
+    decisive = share > _REFUSE_ABOVE and found.beats(groups, min(found.chance, _HIGHEST_CHANCE), errors=3)
+    if decisive or (share > _WARN_ABOVE and found.beats(groups, found.chance, errors=2)):
         members = [group.members for group in groups]
         who = "another sample" if study.subject_column is None else "a sample of another subject"
         message = (

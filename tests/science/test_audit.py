@@ -56,7 +56,9 @@ def test_a_declared_batch_is_checked_whatever_its_name():
 
 
 def test_a_label_named_like_a_batch_is_not_its_own_confounder():
-    assert audit_study(select_study(Design(label=Label(column="study")), simulated())) == []
+    dataset = simulated(cohort=ILL)
+    dataset.values[ILL] *= 1.6
+    assert audit_study(select_study(Design(label=Label(column="cohort")), dataset)) == []
 
 
 def test_replicates_do_not_make_a_chance_imbalance_significant():

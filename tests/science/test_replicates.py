@@ -68,9 +68,16 @@ def test_ids_that_say_replicate_are_refused_with_the_pattern(mark, pattern):
     assert f"subject_pattern {pattern!r}" in str(refusal.value)
 
 
-def test_numbered_ids_count_only_when_the_values_agree():
-    ids = [f"{300 + row // 6}_{row % 6}" for row in range(120)]
-    with pytest.raises(InputError, match=r"\{subject\}_\*"):
+def test_ids_numbered_within_hospitals_are_no_evidence():
+    hospital = np.arange(120) // 20
+    ids = [f"H{hospital[row]}_{row % 20}" for row in range(120)]
+    assert guard(table(noise(120) + 0.7 * noise(6, seed=1)[hospital], ids=ids)) == {}
+
+
+@pytest.mark.parametrize("form", ["30{person}_{n}", "{letter}_rep{n}"])
+def test_numbered_ids_count_only_when_the_values_agree(form):
+    ids = [form.format(person=row // 6, letter=chr(65 + row // 6), n=row % 6) for row in range(120)]
+    with pytest.raises(InputError, match=r"\{subject\}_(rep)?\*"):
         guard(replicated(20, 6, spread=2, ids=ids))
     assert guard(table(noise(120), ids=ids)) == {}
 

@@ -16,6 +16,8 @@ from panelsift.study import Design, Label, Study, codes, select_study, unlabelle
 COHORT = "cohort"
 # Unlike a batch or a plate, these should never share a person.
 _COHORT_NAMES = (COHORT, "study")
+# Up to this many samples, every pair is compared, so that a single near copy is found.
+_MOST_COMPARED = 6000
 
 
 class Audit(Schema):
@@ -38,7 +40,8 @@ class Audit(Schema):
 def audit_study(study: Study, cohort_column: str | None = None) -> list[Finding]:
     """The warnings of an experiment. Reads every label of the study, so it must not be given a sealed test set."""
     cohort_column = cohort_column or _merged_cohorts(study.dataset)
-    return _audit(study, cohort_column, [cohort_column] if cohort_column else []).warnings
+    shifted = [cohort_column] if cohort_column and not _is_label(study, study.column(cohort_column)) else []
+    return _audit(study, cohort_column, shifted).warnings
 
 
 def cohort_shift(study: Study, cohort_column: str) -> list[Finding]:
@@ -62,7 +65,7 @@ def audit_dataset(
     label_column = label.column if label else None
     groupings = {*batch_columns(study), batch, cohort} - {label_column}
     audit = _audit(study, cohort, sorted(name for name in groupings if name), labelled=label is not None)
-    evidence = replicate_evidence(study, not_subjects=[label_column, batch])
+    evidence = replicate_evidence(study, not_subjects=[label_column, batch], most_compared=_MOST_COMPARED)
     subject = subject or next(iter(subject_columns(study)), None)
     cohort = cohort or next((name for name in dataset.annotations if name.lower() in _COHORT_NAMES), None)
     shared = cohorts.find_shared_subjects(dataset.column(subject), dataset.column(cohort)) if subject and cohort else []
@@ -107,18 +110,22 @@ def _audit(study: Study, cohort_column: str | None, shift_columns: list[str], la
 
 def _batches(study: Study, cohort_column: str | None) -> dict[str, Column]:
     """The columns that may confound the label, by name. Of those that group the samples alike, the first."""
-    classes = [study.classes[code] for code in study.y]
     distinct: dict[bytes, tuple[str, Column]] = {}
     for name in [*([cohort_column] if cohort_column else []), *batch_columns(study)]:
-        if (column := study.column(name)) != classes:
+        if not _is_label(study, column := study.column(name)):
             distinct.setdefault(codes(column).tobytes(), (name, column))
     if study.batches is not None and (key := study.batches.tobytes()) not in distinct:
         # A study keeps only its batch codes, so look for the column that they came from.
         columns = ((name, study.column(name)) for name in sorted(study.dataset.annotations))
-        matches = (item for item in columns if item[1] != classes and codes(item[1]).tobytes() == key)
+        matches = (item for item in columns if not _is_label(study, item[1]) and codes(item[1]).tobytes() == key)
         numbered: Column = [f"batch {code + 1}" for code in study.batches]
         distinct[key] = next(matches, ("batch", numbered))
     return dict(distinct.values())
+
+
+def _is_label(study: Study, column: Column) -> bool:
+    """Cases and controls are often called cohorts."""
+    return column == [study.classes[code] for code in study.y]
 
 
 def _merged_cohorts(dataset: Dataset) -> str | None:

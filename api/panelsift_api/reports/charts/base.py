@@ -49,7 +49,7 @@ def legend_below(figure: "Figure", handles: Sequence[Any], names: Sequence[str])
 
 
 def legend_columns(names: Sequence[str]) -> int:
-    return max(1, min(len(names), 62 // (max(map(len, names)) + 7)))
+    return max(1, min(len(names), 70 // (max(map(len, names)) + 7)))
 
 
 def legend_height(names: Sequence[str]) -> float:

@@ -217,7 +217,8 @@ def _procedure(spec: CrossValidationSpec, result: CrossValidationResult) -> str:
         "Every pair of classes was compared separately." * _has_pairs(result),
         f"In each training set, features were {resampled.SELECTIONS[spec.selection]}, and the first {counts} were "
         f"given to {'; '.join(map(classifier_text, spec.classifiers))}.",
-        f"The estimate was corrected for picking the best of {len(result.cells):,} settings, by picking again on "
-        "bootstrap samples of subjects and judging each pick on the subjects left out." * (len(result.cells) > 1),
+        f"The estimate was corrected for picking the best of {len(result.cells):,} settings, by nested "
+        "cross-validation: each outer fold of subjects was scored by the setting that was best without it."
+        * (len(result.cells) > 1),
         resampled.ACCURACY_INTERVAL,
     )
