@@ -158,7 +158,7 @@ def _estimate(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
             "each of which preprocessing, screening, the search and every choice were made anew. The reported panel "
             "is that of the search on all development samples."
         )
-        widened = " It was widened to allow for the overlap of the folds' training sets."
+        widened = " It was widened to allow for the overlap of the folds' training sets, and for their smaller size."
     return (
         f"{how} {AUC_INTERVAL}{widened} The baselines were logistic regression on as many features, taken from the "
         f"lasso path or from the top of the univariate ranking; {len(result.baselines.random_panels.aucs)} random "
