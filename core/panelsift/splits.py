@@ -63,4 +63,5 @@ def _strata(y: Ints, subjects: Ints) -> Ints:
     """For each subject, a code for the set of classes that its samples are in."""
     membership: Bools = np.zeros((subjects.max() + 1, y.max() + 1), dtype=bool)
     membership[subjects, y] = True
-    return np.unique(membership @ (1 << np.arange(membership.shape[1])), return_inverse=True)[1]
+    sets = membership @ (1 << np.arange(membership.shape[1]))
+    return np.searchsorted(sorted(set(sets.tolist())), sets)

@@ -82,7 +82,8 @@ class NestingClassifier(Classifier):
 
 
 def _calls_and_scores(probabilities: Floats) -> tuple[Ints, Floats]:
-    return probabilities.argmax(axis=-1), probabilities[..., 1]
+    # Odds still tell samples apart where a probability has been rounded to 1.
+    return probabilities.argmax(axis=-1), probabilities[..., 1] / (probabilities[..., 0] + 1e-300)
 
 
 def softmax(logits: Floats) -> Floats:

@@ -34,9 +34,12 @@ class FittedDensity(Fitted):
         for heights in distance_blocks(projected, self.points, widths, rowwise=rowwise):
             heights -= heights.min(axis=2, keepdims=True)
             heights *= -0.5 / np.square(bandwidths)[:, None, None]
-            np.exp(np.maximum(heights, -600, out=heights), out=heights)  # subnormal numbers are slow
-            blocks.append(np.einsum("wmn,kn->wmk", heights, weights) if rowwise else heights @ weights.T)
-        densities = np.concatenate(blocks, axis=1)
+            # The floors keep out subnormal numbers, which are slow.
+            if rowwise:
+                blocks.append(np.einsum("wmn,kn->wmk", np.exp(np.maximum(heights, -600)), weights))
+            else:
+                blocks.append(np.exp(np.maximum(heights, -75, dtype=np.float32)) @ weights.T.astype(np.float32))
+        densities = np.concatenate(blocks, axis=1, dtype=np.float64)
         return densities / densities.sum(axis=2, keepdims=True)
 
 

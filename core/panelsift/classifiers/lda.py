@@ -83,7 +83,7 @@ def pooled_moments(x: Floats, y: Ints, n_classes: int, shrinkage: float = 0.0) -
     means = class_means(x, y, n_classes)
     residuals = x - means[y]
     covariance = residuals.T @ residuals * ((1 - shrinkage) / max(len(y) - n_classes, 1))
-    covariance[np.diag_indices_from(covariance)] += shrinkage + RIDGE
+    covariance.flat[:: len(covariance) + 1] += shrinkage + RIDGE
     return means, covariance
 
 

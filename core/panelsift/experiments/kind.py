@@ -151,5 +151,7 @@ AnyKind = Kind[Any, Any]
 def ranges(count: int, seconds_each: float, *, multiple: int = 1) -> list[Shard]:
     """Cut `count` items into even shards of about SHARD_SECONDS, at multiples of `multiple`."""
     n_shards = max(1, round(count * seconds_each / SHARD_SECONDS))
+    if n_shards < 16:  # three shards would keep two cores as long as four
+        n_shards = 1 << (n_shards - 1).bit_length()
     size = max(1, -(-count // (n_shards * multiple))) * multiple
     return [{"start": start, "stop": min(start + size, count)} for start in range(0, count, size)]

@@ -48,17 +48,21 @@ def neighbour_shares(distances: Floats, labels: Ints, n_classes: int, k: int) ->
     shares = np.zeros((len(distances), n_classes))
     nearest, voters, closest = np.empty(k), np.zeros(k, dtype=np.int64), np.empty(n_classes)
     for row in range(len(distances)):
-        nearest[:], closest[:] = np.inf, 1e300
+        nearest[:], closest[:], reach = np.inf, 1e300, np.inf
         for point in range(len(labels)):
             distance = distances[row, point]
-            if distance < closest[labels[point]]:
-                closest[labels[point]] = distance
+            if distance >= reach:
+                continue
+            closest[labels[point]] = min(closest[labels[point]], distance)
             if distance < nearest[k - 1]:
                 place = k - 1
                 while place and distance < nearest[place - 1]:
                     nearest[place], voters[place] = nearest[place - 1], voters[place - 1]
                     place -= 1
                 nearest[place], voters[place] = distance, labels[point]
+            reach = nearest[k - 1]
+            for code in range(n_classes):
+                reach = max(reach, closest[code])
         total = 0.0
         for code in range(n_classes):
             closest[code] = 1 / (max(closest[code], 0.0) + 1e-9)

@@ -16,6 +16,8 @@ from panelsift.schema import Floats, Ints
 # The duality gap at which to stop, as a share of the objective.
 TOLERANCE = 1e-4
 MOST_STEPS = 100
+# In this many, the primal and dual variables each go as far as they can. Equal steps are slower, but surer.
+BOLD_STEPS = 15
 # Up to this many values, a problem stays in the cache and the loops below are faster than BLAS.
 SMALL = 32_768
 
@@ -118,25 +120,38 @@ def _interior_point(z: Floats, size: int, count: int, c: float) -> Floats:
     `alpha` is the multiplier of the slack, and c - alpha that of the loss.
     """
     n_rows, n = z.shape
-    work, unknowns, normal = np.empty((11, n)), np.zeros((2, n_rows)), np.zeros((n_rows, n_rows))
+    work, unknowns, normal = np.empty((11, n)), np.zeros((3, n_rows)), np.zeros((n_rows, n_rows))
     alpha, slack, loss, d_alpha, d_slack, d_loss = work[0], work[1], work[2], work[3], work[4], work[5]
     weight, over_alpha, over_rest, over_both, pull = work[6], work[7], work[8], work[9], work[10]
     scaled = np.empty((4 if z.size <= SMALL else n_rows, n))
     # Positive floats sort as their bits do, and only an integer maximum is vectorised.
-    ratio = np.empty(n, dtype=np.float32)
+    ratio = np.empty((2, n), dtype=np.float32)
     ratio_bits = ratio.view(np.int32)
-    solution, change = unknowns[0], unknowns[1]
+    # The residual is how far w is from z alpha, and the signed sum of alpha from zero.
+    solution, change, residual = unknowns[0], unknowns[1], unknowns[2]
+    # The further apart the class means are, the fewer samples will hold up the margin.
+    apart = 0.0
+    for k in range(n_rows):
+        total = 0.0
+        for i in range(n):
+            total += z[k, i]
+        residual[k] = -total
+        apart += (2 * total / max(count, 1)) ** 2
+    start = c / min(2 + apart, 12)
+    for k in range(n_rows):
+        residual[k] *= start
     for i in range(n):
-        alpha[i], slack[i], loss[i] = c / 3, 1.0, 2.0
-    infeasible = 1.0
-    for _ in range(MOST_STEPS):
+        alpha[i], slack[i], loss[i] = start, 1.0, 2.0
+    for number in range(MOST_STEPS):
         gap = objective = 0.0
         for i in range(n):
             gap += alpha[i] * slack[i] + (c - alpha[i]) * loss[i]
             objective += c * loss[i] if i < count else 0.0
+        doubt = gap + abs(residual[size]) * (1 + abs(solution[size]))
         for k in range(size):
             objective += solution[k] ** 2 / 2
-        if gap < TOLERANCE * (objective + 1e-6 * c) and infeasible < TOLERANCE:
+            doubt += residual[k] ** 2 / 2
+        if doubt < TOLERANCE * (objective + 1e-9):
             break
         for i in range(n):
             # One division serves four reciprocals.
@@ -160,7 +175,7 @@ def _interior_point(z: Floats, size: int, count: int, c: float) -> Floats:
         _factor(normal)
         for i in range(n):
             d_slack[i], d_loss[i] = -slack[i], -loss[i]
-        step = 0.0
+        step = dual_step = 0.0
         for correcting in range(2):
             # On entry, d_slack and d_loss are the changes wanted if alpha stayed as it is.
             for i in range(n):
@@ -174,31 +189,34 @@ def _interior_point(z: Floats, size: int, count: int, c: float) -> Floats:
                 falling, rising = -da * over_alpha[i], da * over_rest[i]
                 d_slack[i] = ds = d_slack[i] + slack[i] * falling
                 d_loss[i] = dl = d_loss[i] + loss[i] * rising
-                ratio[i] = max(max(falling, rising), -min(ds * loss[i], dl * slack[i]) * over_both[i])
-            largest = np.int32(0)
+                ratio[0, i] = -min(ds * loss[i], dl * slack[i]) * over_both[i]
+                ratio[1, i] = max(falling, rising)
+            largest = dual_largest = 0
             for i in range(n):
-                largest = max(largest, ratio_bits[i])
-            ratio_bits[0] = largest
-            step = min(1.0, 0.99 / ratio[0])
+                largest, dual_largest = max(largest, ratio_bits[0, i]), max(dual_largest, ratio_bits[1, i])
+            ratio_bits[0, 0], ratio_bits[1, 0] = largest, dual_largest
+            step, dual_step = min(1.0, 0.99 / ratio[0, 0]), min(1.0, 0.99 / ratio[1, 0])
+            if number >= BOLD_STEPS:
+                step = dual_step = min(step, dual_step)
             if correcting:
                 break
             reached = 0.0
             for i in range(n):
-                moved = alpha[i] + step * d_alpha[i]
+                moved = alpha[i] + dual_step * d_alpha[i]
                 reached += moved * (slack[i] + step * d_slack[i]) + (c - moved) * (loss[i] + step * d_loss[i])
             centre = (reached / gap) ** 3 * gap / (2 * n)
             for i in range(n):
                 d_slack[i] = (centre - d_alpha[i] * d_slack[i]) * over_alpha[i] - slack[i]
                 d_loss[i] = (centre + d_alpha[i] * d_loss[i]) * over_rest[i] - loss[i]
-        if not np.isfinite(change[0] + ratio[0]):
+        if not np.isfinite(change[0] + ratio[0, 0] + ratio[1, 0]):
             break  # rounding has taken over, and the last point is as good as can be had
         for k in range(size + 1):
             solution[k] += step * change[k]
+            residual[k] += (step - dual_step) * change[k] * (k < size) - dual_step * residual[k]
         for i in range(n):
-            alpha[i] += step * d_alpha[i]
+            alpha[i] += dual_step * d_alpha[i]
             slack[i] += step * d_slack[i]
             loss[i] += step * d_loss[i]
-        infeasible *= 1 - step
     return solution
 
 
