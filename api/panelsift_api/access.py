@@ -30,7 +30,7 @@ _BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="From `pan
 class Lanes:
     """Slow work has threads of its own, so that it cannot keep a status request or a prediction waiting for one."""
 
-    planning: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(3))
+    planning: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     reading: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     drawing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
 

@@ -1,5 +1,6 @@
 """Puts the HTTP service together."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -33,6 +34,9 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # A request takes the interpreter's lock dozens of times. At the default of 5 ms a turn,
+        # a thread that is planning or drawing would make each of those a wait.
+        sys.setswitchinterval(0.0002)
         with store.database.write() as connection:
             add_project(connection, DEFAULT_PROJECT)
         yield
@@ -49,6 +53,7 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # `Observer` does these, and sees no body
     )
     app.state.store, app.state.watcher, app.state.lanes = store, Watcher(store), Lanes()
     app.state.metrics = CollectorRegistry()

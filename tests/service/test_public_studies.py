@@ -1,0 +1,80 @@
+"""Real files, untouched, through HTTP."""
+
+import shutil
+
+import pytest
+
+from panelsift_client import ApiError
+from tests.service.helpers import Project, documented_code, run_documented_shell
+
+ALZHEIMER = {
+    "kind": "panel_search",
+    "label": {"column": "_primary biochemical AD classification", "positive": "biochemical AD"},
+    "split": {"column": "_collection site", "train": ["Berlin"], "validation": ["Magdeburg"], "test": ["Sweden"]},
+    "preprocessing": {"transform": "log2", "normalize": "quantile"},
+    "classifier": {"name": "neural_net"},
+    "rank_by": "validation_auc",
+}
+
+
+def test_both_stacks_rank_the_alzheimer_panels_alike(embedded, production, reference_data):
+    rankings = []
+    for project in (Project(embedded), Project(production)):
+        dataset = project.client.upload(reference_data / "alzheimer-csf/Alzheimer.xlsx")
+        experiment = project.finish(ALZHEIMER | {"dataset_id": dataset["id"]})
+        result = project.client.result(experiment)
+        assert dataset["n_features"] == 1542
+        assert not any(candidate["feature"].startswith("_") for candidate in result["candidates"])
+        assert result["best"][0]["metrics"]["test"]["n"] == 60
+        assert 0.7 < result["estimate"]["auc"] < result["best"][0]["score"]
+        panels = project.http.get(f"/v1/experiments/{experiment}/panels", params={"format": "csv"})
+        rankings.append(panels.text.splitlines())
+    assert len(rankings[0]) == 1 + 201_376
+    assert rankings[0] == rankings[1]
+
+
+def test_a_maxquant_study_with_its_workbook_runs_five_classes(embedded, reference_data):
+    client, folder = Project(embedded).client, reference_data / "maxquant-nafld"
+    dataset = client.upload(folder / "proteinGroups.txt.gz", folder / "metadata.xlsx")
+    spec = {"kind": "cross_validation", "dataset_id": dataset["id"], "label": {"column": "disease"}}
+    [cell] = client.run(spec | {"classifiers": [{"name": "lda"}], "feature_counts": [10]})["cells"]
+    assert (dataset["format"], len(cell["classes"])) == ("maxquant", 5)
+    assert cell["accuracy"]["mean"] > 0.25
+
+
+def test_two_colorectal_cohorts_merge_and_their_shift_is_reported(embedded, reference_data):
+    client = Project(embedded).client
+    files = {name: reference_data / f"crc-srm/SRM_crc_{name}.csv.gz" for name in ("training", "validation")}
+    merged = client.merge({name: client.upload(file)["id"] for name, file in files.items()})
+    spec = {
+        "kind": "panel_search",
+        "dataset_id": merged["id"],
+        "label": {"column": "Condition", "positive": "CRC"},
+        "split": {"column": "cohort", "train": ["training"], "test": ["validation"]},
+        "exclude_features": ["AIAG-Bovine", "FETUA-Bovine"],
+    }
+    with pytest.raises(ApiError, match="'Control', 'Healthy'"):
+        client.submit(spec)
+    spec["label"]["classes"] = {"CRC": ["CRC"], "control": ["Control", "Healthy"]}
+    result = client.run(spec)
+    assert result["estimate"]["n"] == 269
+    assert "cohort_shift" in {warning["code"] for warning in result["warnings"]}
+
+
+def test_subjects_in_both_mesothelioma_cohorts_are_refused(embedded, reference_data):
+    client = Project(embedded).client
+    files = {name: reference_data / f"mpm-srm/SRM_mpm_{name}.csv.gz" for name in ("training", "validation")}
+    merged = client.merge({name: client.upload(file)["id"] for name, file in files.items()})
+    split = {"column": "cohort", "train": ["training"], "test": ["validation"]}
+    spec = {"kind": "panel_search", "dataset_id": merged["id"], "label": {"column": "Condition"}, "split": split}
+    with pytest.raises(ApiError, match="7 subjects are in more than one"):
+        client.submit(spec | {"subject": "BioReplicate"})
+
+
+def test_the_tutorial_prints_what_it_says(embedded, reference_data, tmp_path):
+    shutil.copy(reference_data / "alzheimer-csf/Alzheimer.xlsx", tmp_path)
+    printed = run_documented_shell("tutorial.md", tmp_path, Project(embedded).environment | {"COLUMNS": "200"})
+    for line in filter(None, documented_code("tutorial.md", "text").splitlines()):
+        assert line in printed
+    assert "2 experiments in this project" in printed
+    assert len((tmp_path / "scores.csv").read_text().splitlines()) == 1 + 210
