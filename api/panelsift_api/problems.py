@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from panelsift.errors import InputError
 from panelsift_api.validation import explain
@@ -60,7 +61,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
 
 def answer_errors(app: FastAPI) -> None:
     refusals = (HTTPException, RequestValidationError, InputError, NotFoundError, ConflictError, QueueFullError)
-    for kind in (*refusals, *_OUTAGES, OSError):
+    for kind in (*refusals, *_OUTAGES, OSError, ClientDisconnect):
         app.add_exception_handler(kind, _answer)
 
 
@@ -69,6 +70,10 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
         case HTTPException(status_code=404 | 405) if error.detail == HTTPStatus(error.status_code).phrase:
             detail = f"There is no route {request.method} {request.url.path[:200]}. They are all listed at /docs."
             return problem(error.status_code, detail, error.headers)
+        case HTTPException(__cause__=OSError() as cause):  # FastAPI blames the body for a disk that it filled
+            return await _answer(request, cause)
+        case ClientDisconnect():
+            return problem(400, "The connection closed before the whole body had arrived.")
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case RequestValidationError():

@@ -4,12 +4,14 @@ import csv
 from argparse import Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from panelsift.dataset import Dataset
-from panelsift.simulation import planted_markers, simulate_study
 from panelsift_cli.connection import connect
 from panelsift_cli.run import follow, require_folder, upload
 from panelsift_cli.terminal import say
+
+if TYPE_CHECKING:
+    from panelsift.dataset import Dataset
 
 SEARCH = {
     "kind": "panel_search",
@@ -29,16 +31,21 @@ def demo(arguments: Namespace) -> None:
     require_folder(arguments.report)
     say("The data are simulated: cohort A trains, C validates and B tests.", style="bold", aside=arguments.json)
     say("Training a small neural network on every 5 of the 32 best proteins.", aside=arguments.json)
-    with TemporaryDirectory(prefix="panelsift-demo-") as folder:
+    with (
+        TemporaryDirectory(prefix="panelsift-demo-") as folder,
+        connect(data_dir=Path(folder, "data"), database_url=None, broker_url=None) as client,
+    ):
+        # Only now: the service sets how many threads NumPy may use, which counts only before its import.
+        from panelsift.simulation import planted_markers, simulate_study
+
         table = Path(folder, "simulated-study.csv")
         write_table(simulate_study(), table)
-        with connect(data_dir=Path(folder, "data"), database_url=None, broker_url=None) as client:
-            experiment = client.submit({**SEARCH, "dataset_id": upload(client, table, None, {})})
-            report = arguments.report or Path("panelsift-report-demo.html")
-            follow(client, experiment["id"], report, as_json=arguments.json, planted=planted_markers())
+        experiment = client.submit({**SEARCH, "dataset_id": upload(client, table, None, {})})
+        report = arguments.report or Path("panelsift-report-demo.html")
+        follow(client, experiment["id"], report, as_json=arguments.json, planted=planted_markers())
 
 
-def write_table(dataset: Dataset, path: Path) -> None:
+def write_table(dataset: "Dataset", path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream)
         writer.writerow(["sample", *dataset.annotations, *dataset.features])

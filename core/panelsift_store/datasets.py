@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from panelsift_store.store import Store
 from panelsift_store.tables import datasets
 
 _MOST_LEVELS = 100
+# A column with no more different numbers than this, such as batches 1 to 4, is a category.
+_MOST_CODES = 10
 
 
 def summarize(dataset: Dataset) -> dict[str, Any]:
@@ -39,7 +42,12 @@ def summarize(dataset: Dataset) -> dict[str, Any]:
 
 def _describe(column: Column) -> dict[str, Any]:
     levels = Counter(text for text in column if text is not None)
-    return {"type": "category", "levels": dict(levels.most_common(_MOST_LEVELS)), "n_levels": len(levels)}
+    counts = {"levels": dict(levels.most_common(_MOST_LEVELS)), "n_levels": len(levels)}
+    with suppress(ValueError):
+        numbers = np.array(list(levels), dtype=np.float64)
+        if len(levels) > _MOST_CODES and np.isfinite(numbers).all():
+            return {"type": "number", **counts, "range": [numbers.min(), numbers.max()]}
+    return {"type": "category", **counts}
 
 
 def add_dataset(

@@ -12,6 +12,7 @@ def test_an_upload_comes_back_as_it_was_sent(stack):
     project = shared_project(stack)
     rows = study_rows()
     rows[1][3] = ""
+    rows = [[*row, number + 20 if number else "age"] for number, row in enumerate(rows)]
     answer = project.upload(rows, data={"options": json.dumps({"name": "Plasma", "external_id": "S-1"})})
     dataset = body(answer, 201)
     assert project.get(answer.headers["location"]) == dataset
@@ -19,6 +20,7 @@ def test_an_upload_comes_back_as_it_was_sent(stack):
     assert expected.items() <= dataset.items()
     assert dataset["missing_fraction"] == 1 / 2700
     assert dataset["annotations"]["study"]["levels"] == {"A": 40, "B": 30, "C": 20}
+    assert (dataset["annotations"]["age"]["type"], dataset["annotations"]["age"]["range"]) == ("number", [21, 110])
     assert dataset["created_at"].endswith("Z")
 
     path = answer.headers["location"]
@@ -27,7 +29,7 @@ def test_an_upload_comes_back_as_it_was_sent(stack):
     assert matrix[0]["MARKER1"] == ""
     assert np.array_equal([[float(row[name]) for name in study().features] for row in matrix[1:]], study().values[1:])
     assert project.get(f"{path}/samples", limit=1)["items"] == [
-        {"id": "A0001", "annotations": {"diagnosis": "healthy", "study": "A"}}
+        {"id": "A0001", "annotations": {"diagnosis": "healthy", "study": "A", "age": "21"}}
     ]
     assert [feature["id"] for feature in project.client.items(f"{path}/features", limit=7)] == study().features
 

@@ -1,8 +1,11 @@
+import asyncio
 import math
 
+import httpx
 import pytest
 
 import panelsift
+from panelsift_api.app import create_app
 from tests.service.helpers import (
     DIFFERENTIAL,
     LABEL,
@@ -155,6 +158,18 @@ def test_a_report_and_its_figures_can_run_nothing(embedded):
         assert answer.headers["x-content-type-options"] == "nosniff"
     assert project.get(f"{path}/figures/{name}.json")
     refusal(project.http.get(f"{path}/figures/nothing.svg"), 404)
+
+
+def test_a_report_that_fails_to_render_leaves_the_result_intact(embedded, monkeypatch):
+    project = shared_project(embedded)
+    path = project.path("/v1/experiments/{experiment_id}")
+    result = project.get(f"{path}/result")
+    monkeypatch.setattr("panelsift_api.reports.render_report", lambda _: 1 / 0)
+    in_process = httpx.ASGITransport(create_app(embedded.store().settings))
+    faulty = httpx.AsyncClient(transport=in_process, base_url=embedded.url, headers=project.http.headers)
+    answer = asyncio.run(faulty.get(f"{path}/report"))
+    assert answer.headers["x-request-id"] in refusal(answer, 500)
+    assert project.get(f"{path}/result") == result
 
 
 def test_lists_filter_and_page_while_rows_are_added(stack):

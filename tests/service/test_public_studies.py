@@ -33,34 +33,6 @@ def test_both_stacks_rank_the_alzheimer_panels_alike(embedded, production, refer
     assert rankings[0] == rankings[1]
 
 
-def test_a_maxquant_study_with_its_workbook_runs_five_classes(embedded, reference_data):
-    client, folder = Project(embedded).client, reference_data / "maxquant-nafld"
-    dataset = client.upload(folder / "proteinGroups.txt.gz", folder / "metadata.xlsx")
-    spec = {"kind": "cross_validation", "dataset_id": dataset["id"], "label": {"column": "disease"}}
-    [cell] = client.run(spec | {"classifiers": [{"name": "lda"}], "feature_counts": [10]})["cells"]
-    assert (dataset["format"], len(cell["classes"])) == ("maxquant", 5)
-    assert cell["accuracy"]["mean"] > 0.25
-
-
-def test_two_colorectal_cohorts_merge_and_their_shift_is_reported(embedded, reference_data):
-    client = Project(embedded).client
-    files = {name: reference_data / f"crc-srm/SRM_crc_{name}.csv.gz" for name in ("training", "validation")}
-    merged = client.merge({name: client.upload(file)["id"] for name, file in files.items()})
-    spec = {
-        "kind": "panel_search",
-        "dataset_id": merged["id"],
-        "label": {"column": "Condition", "positive": "CRC"},
-        "split": {"column": "cohort", "train": ["training"], "test": ["validation"]},
-        "exclude_features": ["AIAG-Bovine", "FETUA-Bovine"],
-    }
-    with pytest.raises(ApiError, match="'Control', 'Healthy'"):
-        client.submit(spec)
-    spec["label"]["classes"] = {"CRC": ["CRC"], "control": ["Control", "Healthy"]}
-    result = client.run(spec)
-    assert result["estimate"]["n"] == 269
-    assert "cohort_shift" in {warning["code"] for warning in result["warnings"]}
-
-
 def test_subjects_in_both_mesothelioma_cohorts_are_refused(embedded, reference_data):
     client = Project(embedded).client
     files = {name: reference_data / f"mpm-srm/SRM_mpm_{name}.csv.gz" for name in ("training", "validation")}

@@ -35,9 +35,10 @@ _WHEN_READY = documented(404, 409)
 
 
 class Annotation(BaseModel):
-    type: str
+    type: Literal["category", "number"]
     levels: dict[str, int] = Field(description="The commonest values, and how many samples have each")
     n_levels: int
+    range: tuple[float, float] | None = Field(None, description="The least and the greatest number")
 
 
 class Dataset(paging.Named):

@@ -82,10 +82,13 @@ def _lock(call: Context, body: LockRequest, also: Also) -> str:
     store, project = call.store, call.project
     result = engine.parse_result(load_result(store, project, body.experiment_id))
     experiment = get_experiment(store, project, body.experiment_id)
+    panels = load_reported_models(store, project, experiment.id)
+    if panels and body.rank is None:
+        body = body.model_copy(update={"rank": 1})
     model = engine.lock(
         engine.parse_spec(experiment.spec),
         result,
-        load_reported_models(store, project, experiment.id),
+        panels,
         lambda: load_dataset(store, project, experiment.dataset_id),
         rank=body.rank,
         cell=body.cell,
