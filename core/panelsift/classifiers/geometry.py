@@ -68,7 +68,7 @@ def distance_blocks(x: Floats, points: Floats, widths: Ints, *, rowwise: bool) -
 def covariance_seconds(n_samples: int, n_features: int) -> float:
     """Roughly what it costs to form and invert a covariance."""
     side = min(n_samples, n_features)
-    return n_samples * n_features * (3e-9 + side * (1.5e-10 if n_features > n_samples else 3e-11)) + 4e-11 * side**3
+    return n_samples * n_features * (6e-9 + side * (1.6e-10 if n_features > n_samples else 4e-11)) + 4e-11 * side**3
 
 
 def _accumulate(x: Floats, table: Floats, widths: Ints, squared_distance: bool) -> Floats:

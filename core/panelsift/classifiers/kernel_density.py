@@ -63,7 +63,7 @@ class KernelDensity(NestingClassifier):
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
         pairs = n_samples**2 / 8
-        return 6e-5 + 2 * covariance_seconds(n_samples, n_features) + pairs * (8e-9 + 8e-11 * n_features)
+        return 1.5e-4 + 2 * covariance_seconds(n_samples, n_features) + pairs * (8e-9 + 8e-11 * n_features)
 
     def _bandwidth(self, width: int, class_size: float) -> float:
         return self.bandwidth or (4 / ((width + 2) * class_size)) ** (1 / (width + 4))

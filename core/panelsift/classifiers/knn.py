@@ -70,7 +70,7 @@ class Knn(NestingClassifier):
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
         whitening = 2 * covariance_seconds(n_samples, n_features) if self.metric == "mahalanobis" else 0
-        return 5e-5 + whitening + n_samples**2 / 8 * (4e-9 + 8e-11 * n_features)
+        return 1e-4 + whitening + n_samples**2 / 8 * (4e-9 + 8e-11 * n_features)
 
 
 def _unit_rows(x: Floats) -> Floats:

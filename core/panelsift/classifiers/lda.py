@@ -75,7 +75,7 @@ class Lda(NestingClassifier):
         return float(_STRENGTHS[((residuals / (1 - leverages[:, :, None])) ** 2).sum(axis=(1, 2)).argmin()])
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        return 5e-5 + covariance_seconds(n_samples, n_features)
+        return 1e-4 + covariance_seconds(n_samples, n_features)
 
 
 def pooled_moments(x: Floats, y: Ints, n_classes: int, shrinkage: float = 0.0) -> tuple[Floats, Floats]:

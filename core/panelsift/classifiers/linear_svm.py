@@ -69,7 +69,7 @@ class LinearSvm(Classifier):
         count = 2 * n_samples / n_classes
         side = min(count, n_features) + 1
         one_pair = 4e-6 + count * (6e-8 + side * (3e-9 + 2.5e-10 * side)) + 3e-11 * count * side * n_features
-        return 1e-5 + one_pair * n_classes * (n_classes - 1) / 2
+        return 2e-5 + 1.2 * one_pair * n_classes * (n_classes - 1) / 2
 
 
 def _platt_slope(*sides: Floats) -> float:

@@ -33,4 +33,4 @@ class Logistic(Classifier):
         return FittedLinear(weights=weights, intercepts=intercepts)
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        return 1.2e-3 + n_samples * (1 if n_classes == 2 else n_classes) * (7e-7 + 6e-9 * n_features)
+        return 3e-3 + n_samples * (1 if n_classes == 2 else n_classes) * (7e-7 + 6e-9 * n_features)

@@ -52,4 +52,4 @@ class Qda(NestingClassifier):
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
         per_class = 2e-5 + 4e-11 * min(n_samples, n_features) ** 3
-        return 2e-5 + covariance_seconds(n_samples, n_features) + n_classes * per_class
+        return 8e-5 + covariance_seconds(n_samples, n_features) + n_classes * per_class

@@ -60,4 +60,4 @@ class RandomForest(Classifier):
         )
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        return self.trees * (4e-4 + 6e-9 * n_samples * math.log2(n_samples) ** 2 * math.sqrt(n_features))
+        return self.trees * (1.3e-3 + 5e-9 * n_samples * math.log2(n_samples) ** 2 * math.sqrt(n_features))

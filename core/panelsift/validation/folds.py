@@ -105,9 +105,10 @@ class Folds:
     def seconds(self) -> tuple[float, float]:
         """Roughly what it costs to set up, and then to preprocess and rank for one training set."""
         normalizing = {"none": 0.0, "quantile": 1.2e-8}.get(self.spec.normalize, 6e-9)
-        imputing = 8e-9 if self._incomplete and np.isnan(self.study.values).any() else 0.0
-        each = 3e-5 + len(self.study.y) * len(self.columns) * (3e-10 + normalizing + imputing)
-        return 2e-3 + self.study.values.size * (1.5e-8 + 3 * normalizing), each + 1e-4 * bool(normalizing + imputing)
+        imputing = 1.4e-8 if self._incomplete and np.isnan(self.study.values).any() else 0.0
+        each = 5e-5 + len(self.columns) * (3e-8 + len(self.study.y) * (4e-10 + normalizing + imputing))
+        setup = 4e-3 + len(self.study.features) * (8e-7 + len(self.study.y) * (2.2e-8 + 3 * normalizing))
+        return setup, each + 1e-4 * bool(normalizing + imputing)
 
     def _each(self, training: Bools, held_out: Bools) -> Iterator[Fold]:
         size = max(1, 2**18 // max(len(self.columns), len(self.study.y)))

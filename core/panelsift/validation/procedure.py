@@ -88,7 +88,7 @@ def shards_of(count: int, seconds_each: float, setup: float) -> tuple[list[Shard
     shards = ranges(count, seconds_each)
     if shards[0]["stop"] < least:
         shards = ranges(count, seconds_each, multiple=least)
-    return shards, count * seconds_each + len(shards) * setup
+    return shards, count * (seconds_each + 5e-5) + len(shards) * setup
 
 
 def joined(records: Iterable[Arrays]) -> Arrays:
