@@ -18,7 +18,11 @@ def table(**columns):
 
 @pytest.mark.parametrize(
     "name",
-    ["_t-tau [ng/L]", "age", "AGE", "Age (years)", "age at diagnosis", "Run", "replicate", "BioReplicate", "batch2", "Plate_ID", "BMI", "injection order", "label", "class4", "Gleason score", "time_point", "patient_id", "OS_months"],
+    [
+        *("_t-tau [ng/L]", "age", "AGE", "Age (years)", "age at diagnosis", "Run", "replicate", "BioReplicate"),
+        *("batch2", "Plate_ID", "BMI", "injection order", "label", "class4", "Gleason score", "time_point"),
+        *("patient_id", "OS_months"),
+    ],
 )
 def test_a_numeric_column_named_for_samples_is_an_annotation(load, name):
     dataset = load(text(table(**{name: [20.5 + number for number in range(N)]})))
@@ -27,7 +31,8 @@ def test_a_numeric_column_named_for_samples_is_an_annotation(load, name):
 
 
 def test_proteins_with_suspicious_names_stay_features(load):
-    names = ["AGER", "SET", "RAN", "BMI1", "ID1", "ID2", "BID", "RUNX1", "REST", "TIMELESS", "GC", "PSA", "CLASP1", "WAS", "IMPACT", "MAX", "NODAL", "SELL", "9720.0"]
+    names = ["AGER", "SET", "RAN", "BMI1", "ID1", "ID2", "BID", "RUNX1", "REST", "TIMELESS", "GC", "PSA"]
+    names += ["NONO", "CLASP1", "WAS", "IMPACT", "MAX", "NODAL", "SELL", "9720.0"]
     names += ["Sex hormone-binding globulin", "High mobility group protein B1", "HLA class I", "Tumor necrosis factor"]
     assert load(text(table(**dict.fromkeys(names, PROTEINS["ALB"])))).features == [*names, *PROTEINS]
 
@@ -117,7 +122,7 @@ def test_the_id_column_is_recognised(load, content, samples, has_ids):
         ("sample,protein,value\nS1,A,1.5\nS2,A,x\n", "row 3, column 'value'"),
         ("sample,protein,value\nS1,A,1.5\n,A,2.5\n", "row 3, column 'sample'.*no sample id"),
         ("sample,protein,value\nS1,A,1.5\nS1,,2.5\n", "row 3, column 'protein'.*no feature name"),
-        ("sample,protein,area,intensity\nS1,A,1.5,2\n", "Choose one with `quantity`"),
+        ("sample,protein,area,intensity\nS1,A,1.5,2\nS1,B,1,2\n", "Choose one with `quantity`"),
         (
             "sample,group,protein,value\nS1,a,A,1\nS1,b,B,2\nS2,a,A,1\nS3,a,A,1\nS4,a,A,1\n",
             "several values in column 'group'",
@@ -133,8 +138,10 @@ def test_bad_tables_are_refused_by_place(load, content, message):
     "content",
     [
         "Protein,a,b\nP02768,1.5,2.5\nP02741,3.5,4.5\n",
+        "Gene,Protein ID,a,b\nALB,P02768,1.5,2.5\nCRP,P02741,3.5,4.5\n",
         ",a,b\nP02768,1.5,2.5\nP02741,3.5,4.5\n",
-        "Accession,Gene,Description,# Peptides,a,b,p-value\nP02768,ALB,Albumin,41,1.5,2.5,0.1\nP02741,CRP,CRP,7,3.5,4.5,1\n",
+        "Accession,Gene,Description,# Peptides,a,b,p-value\nP02768,ALB,Albumin,41,1.5,2.5,0.1\n"
+        "P02741,CRP,CRP,7,3.5,4.5,1\n",
         "name,D:\\raw\\a.raw,D:\\raw\\b.raw\nP02768,1.5,2.5\nP02741,3.5,4.5\n",
     ],
 )
@@ -142,6 +149,19 @@ def test_samples_in_columns_are_recognised(load, content):
     dataset = load(content)
     same(dataset, ["a", "b"], ["P02768", "P02741"], [[1.5, 3.5], [2.5, 4.5]])
     assert dataset.feature_info["accession"] == ["P02768", "P02741"]
+
+
+@pytest.mark.parametrize("names", [("protein", "concentration"), ("mass", "area")])
+def test_a_wide_table_with_the_names_of_a_long_one_is_still_wide(load, names):
+    rows = table(**dict.fromkeys(names, PROTEINS["ALB"]))
+    assert load(text(rows)).features == [*names, *PROTEINS]
+    with pytest.raises(InputError, match="Set `layout`"):
+        load(text([["patient", *rows[0][1:]], *([f"p{number // 2}", *row[1:]] for number, row in enumerate(rows[1:]))]))
+
+
+def test_a_sample_whose_every_cell_is_bad_is_no_row_of_labels(load):
+    with pytest.raises(InputError, match="row 2, column 'A'"):
+        load("sample,A,B\nS1,failed,failed\nS2,1.5,2.5\nS3,3.5,4.5\n")
 
 
 def test_a_transposed_table_gives_the_same_dataset(load):

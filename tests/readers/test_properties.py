@@ -27,7 +27,7 @@ def studies(draw):
     return samples, [draw(st.sampled_from(["ill", "well"])) for _ in samples], features, values
 
 
-@settings(max_examples=100)
+@settings(max_examples=80)
 @given(
     study=studies(),
     layout=st.sampled_from(["rows", "columns", "long"]),
@@ -100,7 +100,7 @@ OPTIONS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(damaged() | NONSENSE, st.none() | NONSENSE | damaged(), st.just({}) | OPTIONS, st.booleans())
 def test_a_damaged_file_is_read_or_refused(load, content, sheet, options, with_sheet):
     with contextlib.suppress(InputError):

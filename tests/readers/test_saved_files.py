@@ -70,6 +70,10 @@ SAVED = {
     "xlsx off the corner": workbook((3, 2), Data=[["Plasma study"], [], *STUDY]),
     "zipped xlsx": zipped(table=workbook(Data=STUDY)),
     "parquet": parquet(),
+    "parquet with an index": pd.DataFrame(STUDY[1:], columns=STUDY[0])
+    .set_index("sample")
+    .rename_axis(None)
+    .to_parquet(),
     "gzipped parquet": gzip.compress(parquet()),
     "samples in columns": text(transposed(STUDY)),
     "samples in columns, xlsx": workbook(Data=transposed(STUDY)),

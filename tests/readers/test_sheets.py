@@ -21,7 +21,7 @@ RUNS = tabs(r"""
     "sheet",
     [
         "group,weight,tube\nb,2.5,m2_1\na,1,m1_2\na,1,m1_1\n",
-        "Mice, spring\n\ngroup;weight;tube\nb;2,5;m2_1 \n;;\na;1;m1_2\na;1;m1_1\na;1;m1_1\n".encode("utf-16"),
+        "Mice; spring\ngroup;weight;tube\nb;2,5;m2_1 \n;;\na;1;m1_2\na;1;m1_1\na;1;m1_1\n".encode("utf-16"),
         workbook(
             Sheet=[
                 ["group", "weight", "file"],

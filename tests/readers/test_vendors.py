@@ -72,7 +72,8 @@ def test_diann_matrix(load):
 
 
 DIANN = tabs("""
-    File.Name | Run | Protein.Group | Genes | PG.Quantity | PG.MaxLFQ | Precursor.Id | Q.Value | Global.PG.Q.Value | Decoy
+    File.Name | Run | Protein.Group | Genes | PG.Quantity | PG.MaxLFQ | Precursor.Id | Q.Value | \
+Global.PG.Q.Value | Decoy
     x/a.d | a | P02741 | CRP | 1 | 100 | ESDK2 | 0.001 | 0.001 | 0
     x/a.d | a | P02741 | CRP | 1 | 100 | GYSK2 | 0.001 | 0.001 | 0
     x/b.d | b | P02741 | CRP | 1 | 200 | ESDK2 | 0.04 | 0.001 | 0
@@ -135,14 +136,16 @@ def test_spectronaut(load):
     assert (dataset.format, dataset.annotations) == ("spectronaut", {"R.Condition": ["ill", "well"]})
     precursors = load(SPECTRONAUT.replace("PG.Quantity", "PG.Cscore"))
     assert (precursors.values.tolist(), precursors.logged) == ([[3], [5]], True)
-    pivot = "PG.ProteinGroups\t[1] a.raw.PG.Quantity\t[2] b.htrms.PG.Quantity\t[1] a.raw.PG.Qvalue\nP02741\t100\tFiltered\t0\n"
+    pivot = "PG.ProteinGroups\t[1] a.raw.PG.Quantity\t[2] b.htrms.PG.Quantity\t[1] a.raw.PG.Qvalue\n"
+    pivot += "P02741\t100\tFiltered\t0\n"
     same(load(pivot), ["a", "b"], ["P02741"], [[100], [None]])
 
 
 def test_proteome_discoverer(load):
     dataset = load(
         tabs("""
-        Master | Accession | Contaminant | Gene Symbol | Abundance Ratio: (ill) / (well) | Abundance: F1: 126, Sample, ill | \
+        Master | Accession | Contaminant | Gene Symbol | Abundance Ratio: (ill) / (well) | \
+Abundance: F1: 126, Sample, ill | \
 Abundances (Normalized): F1: 126, Sample, ill | Abundances (Normalized): F12: 127N, Control, well
         IsMasterProtein | P02741 | FALSE | CRP | 2 | 1 | 100 | 200
         IsMasterProteinCandidate | Q5VVP7 | FALSE | CRP | 2 | 1 | 1 | 1
@@ -254,6 +257,7 @@ def test_msstats_without_standards_takes_the_median_log_intensity(load):
     same(dataset, ["7", "8"], ["CRP", "HP"], [[4.5, None], [None, 5]])
     assert (dataset.format, dataset.logged, dataset.subject) == ("msstats", True, "BioReplicate")
     assert dataset.annotations == {"Condition": ["ill", "well"], "BioReplicate": ["p1", "p2"]}
+    assert load(MSSTATS.replace("BioReplicate", "Bio Replicate")).subject == "Bio Replicate"
     with pytest.raises(InputError, match="Sample '7' has several values in column 'Condition'"):
         load(MSSTATS.replace("ill", "well", 1))
 
@@ -288,7 +292,8 @@ def test_other_tables_of_these_programs_get_advice(load, header, advice):
 
 
 @pytest.mark.parametrize(
-    "format", ["maxquant", "diann", "fragpipe", "spectronaut", "proteome_discoverer", "olink", "somascan", "mztab", "msstats"]
+    "format",
+    ["maxquant", "diann", "fragpipe", "spectronaut", "proteome_discoverer", "olink", "somascan", "mztab", "msstats"],
 )
 def test_a_named_format_that_does_not_fit_is_refused(load, format):
     with pytest.raises(InputError, match=r"Upload|Export|needs"):

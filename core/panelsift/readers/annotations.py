@@ -15,7 +15,8 @@ def annotations(table: Table, columns: Iterable[tuple[str, Column]]) -> dict[str
     missing = NO_TEXT | {text.lower() for text in table.options.missing_values}
     result: dict[str, Column] = {}
     for name, cells in columns:
-        cells = table.numbers.with_points([None if (cell or "").lower() in missing else cell for cell in cells])
+        absent = {cell for cell in set(cells) if (cell or "").lower() in missing}
+        cells = table.numbers.with_points([None if cell in absent else cell for cell in cells])
         names = (f"{name} ({number})" if number > 1 else name for number in range(1, len(result) + 2))
         result[next(free for free in names if free not in result)] = _one_case(table, name, cells)
     return result

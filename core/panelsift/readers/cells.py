@@ -59,10 +59,12 @@ def read_cells(table: Table, columns: Sequence[int], text_columns: Collection[in
             by_type[types[column]].append(position)
         # Polars pays for each column, so all of one type are read as a single series.
         for positions in by_type.values():
-            flat = pl.concat([series[columns[position]] for position in positions], rechunk=True)
+            flat = pl.concat([series[columns[position]] for position in positions], rechunk=False)
             where = slice(None) if len(by_type) == 1 else positions
             results = table.numbers.read(flat, with_annotations=len(columns) == len(table.names))
-            values[rows, where], states[rows, where] = (part.reshape(len(positions), batch.height).T for part in results)
+            values[rows, where], states[rows, where] = (
+                part.reshape(len(positions), batch.height).T for part in results
+            )
         if start == 0:
             wordy = 2 * (states[rows] == TEXT).sum(axis=0) > (states[rows] != MISSING).sum(axis=0)
             texts |= {columns[position]: [] for position in np.flatnonzero(wordy)[:1000]}

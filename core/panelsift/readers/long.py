@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from panelsift.dataset import Column, Dataset
 from panelsift.errors import InputError, quoted
-from panelsift.readers import names
+from panelsift.readers import limits, names
 from panelsift.readers.annotations import annotations
 from panelsift.readers.exports import LongExport, first_present, kept, named_features, present
 from panelsift.readers.long_scan import LongScan
-from panelsift.readers.numbers import NO_TEXT
+from panelsift.readers.numbers import NO_TEXT, looks_like_number
 from panelsift.readers.table import Table
 from panelsift.schema import Bools, Floats, Ints
 
@@ -41,6 +41,9 @@ def plain_long_table(table: Table) -> LongExport | None:
                 f"Set `sample_id`, `feature_id` and `quantity`, from {quoted(table.names)}."
             )
         return None
+    is_guess = options.layout == "auto" and not (options.feature_id or options.quantity)
+    if is_guess and len(table.names) > 3 and not _repeats(table, sample[0]):
+        return None
     if len(quantity) > 1:
         raise InputError(f"{table.name} has several columns of values: {quoted(quantity)}. Choose one with `quantity`.")
     return LongExport(
@@ -56,6 +59,17 @@ def plain_long_table(table: Table) -> LongExport | None:
     )
 
 
+def _repeats(table: Table, sample: str) -> bool:
+    """A wide table may happen to have columns called `protein` and `level`, but its samples have a row each."""
+    seen: list[pl.Series] = []
+    for batch in table.grid.batches(table.header_rows, len(table.names), [table.find(sample)]):
+        seen.append(batch.to_series().head(limits.MAX_SAMPLES + 1).drop_nulls())
+        ids = pl.concat(seen)
+        if ids.n_unique() < len(ids) or len(ids) > limits.MAX_SAMPLES:
+            return True
+    return False
+
+
 def read_long(table: Table, export: LongExport) -> Dataset:
     options = table.options
     sample = first_present(table, export.sample_id, options.sample_id)
@@ -64,6 +78,8 @@ def read_long(table: Table, export: LongExport) -> Dataset:
     assert sample is not None and feature is not None and quantity is not None
     scan = LongScan(table, export, sample, feature, quantity)
     rows = scan.run()
+    if export.format == "table" and options.layout == "auto" and len(table.names) > 3:
+        _check_not_wide(scan)
     if export.format == "table" and scan.skipped["no feature name"]:
         row = int(((rows["feature"] < 0) & ~np.isnan(rows["value"])).argmax())
         raise InputError(f"The cell at {table.place(row, feature)} has no feature name. Fill it in, or delete the row.")
@@ -106,6 +122,12 @@ def read_long(table: Table, export: LongExport) -> Dataset:
         if subject is None or not all(described.get(table.names[subject], [None]))
         else table.names[subject],
     )
+
+
+def _check_not_wide(scan: LongScan) -> None:
+    found = [key[0] for key in scan.features.codes]
+    if 2 * len(found) > scan.n_rows and len(scan.samples.codes) > 2 and all(map(looks_like_number, found)):
+        raise InputError(f"It is not clear whether {scan.table.name} has a row a sample or is long. Set `layout`.")
 
 
 def _annotations(scan: LongScan, export: LongExport, samples: list[str], codes: Ints) -> dict[str, Column]:

@@ -76,7 +76,8 @@ class LongScan:
         self._decoy = first_present(table, export.decoy)
         self._isotope = first_present(table, export.isotope)
         self._transition = [*present(table, export.transition).values()] if self._isotope is not None else []
-        chosen = {*table.options.annotations, table.options.subject}
+        known = present(table, export.constant + export.joined + export.subject).values()
+        chosen = {*table.options.annotations, table.options.subject, *(table.names[column] for column in known)}
         taken = {sample, quantity, *self.features.keys, *self.features.about.values()}
         # For each column that may describe samples, the values that each sample has in it.
         self.levels: dict[int, dict[int, set[str]]] = {

@@ -62,10 +62,9 @@ _UNIPROT = re.compile(
 )
 
 
-@lru_cache(maxsize=2**15)
 def squashed(name: str) -> str:
     """Letters and digits alone, without units, so that `Protein IDs` and R's `Protein.IDs` are one name."""
-    return _UNITS_AND_PUNCTUATION.sub("", name[:200]).lower()
+    return (name if name.isalnum() else _UNITS_AND_PUNCTUATION.sub("", name[:200])).lower()
 
 
 def is_named(pattern: re.Pattern[str], name: str) -> bool:

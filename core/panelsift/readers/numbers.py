@@ -1,6 +1,7 @@
 """From cells to numbers, with one decimal mark for the whole table."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -33,7 +34,8 @@ CENSORED = (
     rf"[<>~\u2264\u2265]=? ?(?:{ANY_NUMBER}|u?l*o[dq]|min|max)|n\.? ?[dq]\.?|bdl|blq|bql|l?lo[dq]|oor ?[<>]?|#.+[!?]"
     r"|below .*|not detected"
 )
-SAMPLE_CELLS = 20_000
+SAMPLE_CELLS = 10_000
+PART_CELLS = 250_000
 
 
 def looks_like_number(cell: str) -> bool:
@@ -52,21 +54,25 @@ class NumberReader:
 
     def read(self, cells: pl.Series, with_annotations: bool = False) -> tuple[Floats, States]:
         """The values, with NaN for all but finite numbers, and each cell's state."""
-        if cells.dtype.is_numeric():
-            numbers, odd = cells.cast(pl.Float64), None
-        else:
-            if self.mark is None and self._separator is not None:
-                self._settle(_plain(cells.gather_every(len(cells) // SAMPLE_CELLS + 1)), with_annotations)
-            commas = self._separator is not None and (self.mark == "," or self._in_doubt)
-            swapped = cells.str.replace(",", ".", literal=True) if commas and not self._in_doubt else cells
-            numbers = swapped.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()  # on every core
-            odd = numbers.is_null() & cells.is_not_null()
-            if commas:
-                odd |= cells.str.contains(".", literal=True)
-        values = numbers.to_numpy(writable=True)
-        states = np.zeros(len(values), dtype=np.uint8)
-        if odd is not None and odd.any():
-            texts, where = cells.filter(odd), odd.arg_true().to_numpy()
+        is_text = not cells.dtype.is_numeric()
+        if is_text and self.mark is None and self._separator is not None:
+            self._settle(_plain(cells.gather_every(len(cells) // SAMPLE_CELLS + 1)), with_annotations)
+        commas = is_text and self._separator is not None and (self.mark == "," or self._in_doubt)
+        values, odd = np.empty(len(cells)), np.empty(len(cells), dtype=bool)
+        states = np.zeros(len(cells), dtype=np.uint8)
+
+        def read_plain(start: int) -> None:
+            """Most cells need only a cast. The others are marked as odd."""
+            part, where = cells.slice(start, PART_CELLS).rechunk(), slice(start, start + PART_CELLS)
+            swapped = part.str.replace(",", ".", literal=True) if commas and not self._in_doubt else part
+            numbers = swapped.cast(pl.Float64, strict=False)
+            failed = numbers.is_null() | part.str.contains(".", literal=True) if commas else numbers.is_null()
+            values[where], odd[where] = numbers.to_numpy(), (failed & part.is_not_null()).to_numpy()
+
+        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+            list(threads.map(read_plain, range(0, len(cells), PART_CELLS)))
+        if odd.any():
+            texts, where = cells.filter(odd), np.flatnonzero(odd)
             distinct = texts.unique()
             which = texts.cast(pl.Enum(distinct)).to_physical().to_numpy()
             values[where], states[where] = (result[which] for result in self._read_odd(_plain(distinct)))
@@ -88,7 +94,7 @@ class NumberReader:
 
     def with_points(self, cells: list[str | None]) -> list[str | None]:
         """An annotation column, with decimal points if it is a column of numbers with decimal commas."""
-        filled = [cell for cell in cells if cell is not None]
+        filled = {cell for cell in cells if cell is not None}
         if not all(re.fullmatch(PLAIN.format(","), cell.lower()) for cell in filled):
             return cells
         if self.mark == "," or self._separator == ";" or not all(re.fullmatch(SPELLING["."], cell) for cell in filled):

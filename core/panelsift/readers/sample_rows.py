@@ -18,7 +18,7 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
     table = cells.table
 
     def texts(columns: list[int]) -> list[Column]:
-        return [[column[row] for row in rows] for column in table.texts(columns)]
+        return [[column[row] for row in rows.tolist()] for column in table.texts(columns)]
 
     whole = slice(None) if len(rows) == len(cells.values) else rows
     reasons = roles.annotation_reasons(table, table.names, cells.values[whole], cells.states[whole], texts)
@@ -38,6 +38,7 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
         samples = [str(number + 1) for number in range(len(rows))]
     else:
         mend = " If these are replicates, set `sample_id` to a column that tells them apart."
+        mend += " If the table has a row for each measurement, set `layout` to `long`."
         samples = distinct_names(table, "sample id", table.column(id_column, rows), "row", row_numbers, mend)
         if not is_named(names.SUBJECT_ID, table.names[id_column]) and reasons.get(id_column) != roles.CHOSEN:
             described.pop(id_column, None)
@@ -82,7 +83,11 @@ def _check_header(cells: Cells, column: int, row: int) -> None:
 def _id_column(table: Table, described: dict[int, Column], reasons: dict[int, str]) -> int | None:
     if table.options.sample_id is not None:
         return table.find(table.options.sample_id)
-    free = [column for column in sorted(described) if reasons[column] != roles.CHOSEN and any(described[column])]
+    free = [
+        column
+        for column in sorted(described)
+        if table.names[column] not in table.options.annotations and any(described[column])
+    ]
     unique = [
         column for column in free if all(described[column]) and len(set(described[column])) == len(described[column])
     ]
@@ -93,10 +98,17 @@ def _id_column(table: Table, described: dict[int, Column], reasons: dict[int, st
     def is_counter(column: int) -> bool:
         return all((cell or "").isdigit() for cell in described[column])
 
-    row_names = [column for column in free[:1] if not any(table.names[: column + 1])]
+    # pandas writes its index first in text, and last in Parquet.
+    is_parquet = table.notes.file["type"] == "parquet"
+    row_names = [
+        column for column in free if not (table.names[column] if is_parquet else any(table.names[: column + 1]))
+    ]
     # A column that is called the sample id is the id even if it repeats: that is an error to report.
     candidates = [
-        *sorted(named(names.SAMPLE_ID, free), key=lambda column: (column not in unique, -len(table.names[column]))),
+        *sorted(
+            (column for column in named(names.SAMPLE_ID, free) if column in unique or reasons[column] != roles.CHOSEN),
+            key=lambda column: (column not in unique, -len(table.names[column])),
+        ),
         *(column for column in row_names if not is_counter(column)),
         *named(names.RUN_ID, unique),
         *named(names.SUBJECT_ID, unique),

@@ -25,6 +25,8 @@ from panelsift.schema import Ints
 HEAD_ROWS = 1000
 # What pandas and R call a column that had no name.
 NO_NAME = re.compile(r"Unnamed: \d+|\.\.\.\d+|__index_level_\d+__")
+# Any cell that `tidy` might change.
+UNTIDY = r'^$|^[ "]|  | $|[^ -~]'
 # Formats that are not rectangular, by how they start. They are always tab-separated.
 SECTIONED = {"somascan": re.compile(rb"^\^HEADER\b", re.M), "mztab": re.compile(rb"^MTD\tmzTab-version\t", re.M)}
 
@@ -62,7 +64,11 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 def tidied(cells: pl.Series) -> Column:
-    return [tidy(cell) or None for cell in as_text(cells)]
+    text = as_text(cells)
+    column: Column = text.to_list()
+    for row in text.str.contains(UNTIDY).fill_null(False).arg_true():
+        column[row] = tidy(column[row]) or None
+    return column
 
 
 class Table:
@@ -73,7 +79,8 @@ class Table:
     ) -> None:
         self.grid, self.name, self.options, self.notes = grid, name, options, notes
         self.header_rows, cells = header or find_header(grid, name)
-        self.names = ["" if NO_NAME.fullmatch(text) else text for text in map(tidy, cells)]
+        typed = tidied(pl.Series(cells, dtype=pl.String))
+        self.names = [text if text and not NO_NAME.fullmatch(text) else "" for text in typed]
         self.squashed_names = {squashed(name): column for column, name in reversed(list(enumerate(self.names)))}
         self.numbers = NumberReader(grid.separator, options, notes)
         self._texts: dict[int, Column] = {}
@@ -118,7 +125,7 @@ class Table:
 
     def column(self, column: int, rows: Ints) -> Column:
         cells = self.texts([column])[0]
-        return [cells[row] for row in rows]
+        return [cells[row] for row in rows.tolist()]
 
     def row_texts(self, rows: Sequence[int], columns: Sequence[int]) -> list[Column]:
         """Some rows, in rising order, as text."""
@@ -154,6 +161,8 @@ def find_header(grid: Grid, name: str) -> tuple[int, list[str]]:
             narrower = filled < next_filled and not (len(next_row) == len(row) + 1 > 4)
             if narrower or (filled != next_filled and next_number > number + 1):
                 continue
+        if not numbers[0] and filled <= 3 and filled < next_filled and len(row) < len(next_row):
+            continue
         # R writes no header cell for the row names.
         lacks_one = filled == len(row) and all(len(cells) == filled + 1 for _, cells, _ in below)
         if lacks_one and (numbers[0] or filled > 3) and any(cells[-1].strip() for _, cells, _ in below):

@@ -73,7 +73,8 @@ class TextGrid:
         self._is_ready = self._encoding == "utf-8" and re.search(rb"\r[^\n]", source.read(2**20)) is None
         with self._open() as stream:
             starts = (LINE_START.match(line.decode()) for line in islice(self._lines(stream), DIALECT_SAMPLE_LINES))
-            sample = "\n".join(start[0] for start in starts if start and start[0].strip())
+            lines = [start[0] for start in starts if start and start[0].strip()]
+        sample = "\n".join(lines[: 8 if sum(map(len, lines)) > 8000 else None])
         self._separator = separator or _find_separator(sample, source.name)
         self.separator: str | None = self._separator
         notes.file |= {"type": "text", "encoding": self._encoding, "separator": self._separator}
@@ -203,4 +204,5 @@ class TextGrid:
 
 def _count(block: bytes, character: str) -> int:
     """Several times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(block, dtype=np.uint8) == ord(character)))
+    codes = np.frombuffer(block, dtype=np.uint8)
+    return sum(int(np.count_nonzero(codes[at : at + 2**18] == ord(character))) for at in range(0, len(codes), 2**18))

@@ -81,7 +81,10 @@ def _layout(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) ->
         return sum(run_name(name) in sheet_ids for name in found) / max(len(found), 1) if sheet_ids else 0
 
     def described(found: list[str]) -> bool:
-        return any(names.describes_samples(name) and not LIKE_SAMPLE.fullmatch(name) for name in found)
+        return any(
+            not (LIKE_SAMPLE.fullmatch(name) or names.names_features(name))
+            for name in filter(names.describes_samples, found)
+        )
 
     def like_samples(found: list[str]) -> bool:
         matches = [LIKE_SAMPLE.fullmatch(name) or run_name(name) != name for name in found[:200]]
@@ -95,15 +98,24 @@ def _layout(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) ->
         (in_sheet(header) > max(0.5, in_sheet(first)), True),
         (of_labels.all() or (in_sheet(first) > 0.5 and wordy[0]), False),
         (any(is_named(names.SAMPLE_ID, name) and names.squashed(name) != "id" for name in header), False),
-        (of_labels.any() and not (of_labels.all() or wordy[1:].any() or table.names[used[0]] in first), True),
+        (
+            of_labels.any()
+            and not (of_labels.all() or wordy[1:].any() or like_samples(first) or table.names[used[0]] in first),
+            True,
+        ),
         (any(map(names.names_features, text_names)) and not described(text_names[1:]), True),
         (names.names_features(table.names[used[0]]) and not described(header), True),
-        (described([name for name in header if not is_named(names.ABOUT_FEATURES, name)]), False),
+        (
+            described(
+                [name for name in filter(names.describes_samples, header) if not is_named(names.ABOUT_FEATURES, name)]
+            ),
+            False,
+        ),
         (like_samples(header) and not like_samples(first), True),
         (like_features(first) and not like_features(header), True),
         (any(name in first for name in options.annotations), True),
         (bool(wordy[1:].any()) or like_samples(first) or like_features(header), False),
-        (described(first), True),
+        (described(first[:100] + first[-100:]), True),
         (names.describes_samples(table.names[used[0]]) or not wordy[0], False),
     ]
     for holds, in_columns in evidence:
