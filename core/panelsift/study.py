@@ -67,7 +67,9 @@ class Study:
     y: Ints
     # Codes from 0, in order of first appearance. Without a subject column, each sample is its own subject.
     subjects: Ints
+    label_column: str | None
     subject_column: str | None
+    batch_column: str | None
     batches: Ints | None
     n_unlabelled: int
 
@@ -167,7 +169,9 @@ def select_study(
         classes=classes,
         y=np.array([classes.index(class_of[labels[row]]) for row in rows]),
         subjects=np.arange(len(rows)) if subject_column is None else _subject_codes(dataset, subject_column, rows),
+        label_column=design.label.column,
         subject_column=subject_column,
+        batch_column=design.batch,
         batches=None if design.batch is None else codes(np.array(dataset.column(design.batch))[rows].tolist()),
         n_unlabelled=labels.count(None),
     )

@@ -71,7 +71,13 @@ def test_an_empty_sample_divides_by_nothing(normalize):
     [
         (intensities(), None, "log2"),
         (intensities() / intensities().mean(axis=0), None, "log2"),
+        (
+            np.geomspace(0.1, 5, 50) * (np.log2(intensities()) - np.log2(intensities()).mean(axis=0) + 6) / 6,
+            None,
+            "log2",
+        ),
         (np.log2(intensities()), None, "none"),
+        (np.log2(intensities()) - 13, None, "none"),
         (np.log10(intensities()), None, "none"),
         (np.log2(intensities()) - 21, None, "none"),
         (np.c_[np.log2(intensities()), intensities()[:, 0]], None, "none"),

@@ -40,7 +40,7 @@ class Audit(Schema):
 def audit_study(study: Study, cohort_column: str | None = None) -> list[Finding]:
     """The warnings of an experiment. Reads every label of the study, so it must not be given a sealed test set."""
     cohort_column = cohort_column or _merged_cohorts(study.dataset)
-    shifted = [cohort_column] if cohort_column and not _is_label(study, study.column(cohort_column)) else []
+    shifted = [cohort_column] if cohort_column and cohort_column != study.label_column else []
     return _audit(study, cohort_column, shifted).warnings
 
 
@@ -111,21 +111,11 @@ def _audit(study: Study, cohort_column: str | None, shift_columns: list[str], la
 def _batches(study: Study, cohort_column: str | None) -> dict[str, Column]:
     """The columns that may confound the label, by name. Of those that group the samples alike, the first."""
     distinct: dict[bytes, tuple[str, Column]] = {}
-    for name in [*([cohort_column] if cohort_column else []), *batch_columns(study)]:
-        if not _is_label(study, column := study.column(name)):
+    for name in filter(None, [cohort_column, *batch_columns(study), study.batch_column]):
+        if name != study.label_column:  # cases and controls are often called cohorts
+            column = study.column(name)
             distinct.setdefault(codes(column).tobytes(), (name, column))
-    if study.batches is not None and (key := study.batches.tobytes()) not in distinct:
-        # A study keeps only its batch codes, so look for the column that they came from.
-        columns = ((name, study.column(name)) for name in sorted(study.dataset.annotations))
-        matches = (item for item in columns if not _is_label(study, item[1]) and codes(item[1]).tobytes() == key)
-        numbered: Column = [f"batch {code + 1}" for code in study.batches]
-        distinct[key] = next(matches, ("batch", numbered))
     return dict(distinct.values())
-
-
-def _is_label(study: Study, column: Column) -> bool:
-    """Cases and controls are often called cohorts."""
-    return column == [study.classes[code] for code in study.y]
 
 
 def _merged_cohorts(dataset: Dataset) -> str | None:
@@ -155,7 +145,9 @@ def _whole_study(
         classes=["all"],
         y=np.zeros(len(rows), dtype=np.int64),
         subjects=np.arange(len(rows)) if subject is None else codes([annotations[subject][row] for row in rows]),
+        label_column=None,
         subject_column=subject,
+        batch_column=batch,
         batches=None,
         n_unlabelled=0,
     )

@@ -172,19 +172,7 @@ def _scale(spec: DifferentialSpec, study: Study) -> Scale:
     if spec.preprocessing.transform in ("log2", "log1p"):
         return "log2" if spec.preprocessing.transform == "log2" else "log1p"
     automatic, _ = resolve_preprocessing(Preprocessing(impute="median"), study.values, study.dataset.logged)
-    is_linear = automatic.transform == "log2" or (study.dataset.logged is None and _spread_follows_level(study.values))
-    return "linear" if is_linear else "log2"
-
-
-def _spread_follows_level(values: Floats) -> bool:
-    """Whether abundant features vary more, as intensities and ratios do even when small, and logarithms do not."""
-    values = values[:, np.isfinite(values).sum(axis=0) > 2]
-    values = np.where(np.isfinite(values), values, np.nan)
-    level, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
-    varies = (spread > 0) & (level > 0)
-    if varies.sum() < 10 or (values < 0).mean() > 0.01 or np.ptp(level[varies]) == 0 or np.ptp(spread[varies]) == 0:
-        return False
-    return bool(np.corrcoef(np.log(level[varies]), np.log(spread[varies]))[0, 1] > 0.6)
+    return "linear" if automatic.transform == "log2" else "log2"
 
 
 def _log2_fold_changes(means: Floats, scale: Scale) -> Floats:

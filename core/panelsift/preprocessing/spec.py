@@ -65,7 +65,7 @@ def _negative_share(values: Floats) -> float:
 
 
 def looks_linear(values: Floats) -> bool:
-    """Intensities are not negative, and are either large or skewed to the right within each feature."""
+    """Intensities are not negative, and are large, or skewed to the right, or vary in proportion to their level."""
     values = _inspected(values)
     detected = np.where(np.isfinite(values) & (values != 0), values, np.nan)
     detected = detected[:, np.isfinite(detected).sum(axis=0) >= 3]
@@ -74,9 +74,20 @@ def looks_linear(values: Floats) -> bool:
     # A stray column of large numbers must not get a table of logarithms logged again.
     if (np.nanmax(detected, axis=0) > _LARGEST_LOG).mean() > 0.2:
         return True
-    deviations = detected - np.nanmean(detected, axis=0)
-    spread = np.maximum(np.nanmean(deviations**2, axis=0), 1e-100)
-    return bool(np.median(np.nanmean(deviations**3, axis=0) / spread**1.5) > 0.5)
+    level = np.nanmean(detected, axis=0)
+    deviations = detected - level
+    spread = np.sqrt(np.nanmean(deviations**2, axis=0))
+    if not (varies := (spread > 1e-9 * np.abs(level)) & (level > 0)).any():
+        return False
+    skew = np.nanmean((deviations[:, varies] / spread[varies]) ** 3, axis=0)
+    return bool(np.median(skew) > 0.5) or _are_proportional(np.log(level[varies]), np.log(spread[varies]))
+
+
+def _are_proportional(log_levels: Floats, log_spreads: Floats) -> bool:
+    """Logarithms never span a wide range of levels with spreads to match."""
+    if len(log_levels) < 10 or np.ptp(np.quantile(log_levels, [0.25, 0.75])) < 0.7 or np.ptp(log_spreads) == 0:
+        return False
+    return bool(np.corrcoef(log_levels, log_spreads)[0, 1] > 0.6 and np.polyfit(log_levels, log_spreads, 1)[0] > 0.7)
 
 
 def _missing_when_scarce(values: Floats) -> bool:
