@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import Row, bindparam, select
 
 from panelsift.experiments.kind import Plan
 from panelsift_store import blobs
@@ -21,6 +21,7 @@ _JOB_COLUMNS = "status error version n_shards n_done planned_seconds spent_secon
 EXPERIMENTS = select(experiments, *(jobs.c[name] for name in _JOB_COLUMNS.split())).join_from(
     experiments, jobs, jobs.c.id == experiments.c.id
 )
+_ONE = EXPERIMENTS.where(experiments.c.id == bindparam("id"), experiments.c.project_id == bindparam("project"))
 
 
 def submit_experiment(store: Store, project_id: str, plan: Plan[Any], *, also: Also | None = None) -> str:
@@ -51,9 +52,8 @@ def planned_columns(plan: Plan[Any]) -> dict[str, Any]:
 
 
 def get_experiment(store: Store, project_id: str, experiment_id: str) -> Row[Any]:
-    own = EXPERIMENTS.where(experiments.c.id == experiment_id, experiments.c.project_id == project_id)
     with store.database.read() as connection:
-        row = connection.execute(own).first()
+        row = connection.execute(_ONE, {"id": experiment_id, "project": project_id}).first()
     if row is None:
         raise NotFoundError("experiment", experiment_id)
     return row

@@ -44,7 +44,7 @@ def _owned(name: str, noun: str, *items: Any) -> Table:
 
 
 def _named() -> list[Any]:
-    return [Column("name", Words), Column("external_id", Words), Index(None, "project_id", "external_id")]
+    return [Column("name", Words), Column("external_id", Words), Index(None, "project_id", "external_id", "id")]
 
 
 # A project's id is its name.

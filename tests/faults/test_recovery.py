@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
@@ -78,6 +79,13 @@ def test_logs_are_json_with_ids_and_without_keys_or_values(stack):
     passwords = [url.split(":")[2].split("@")[0] for name, url in stack.settings.items() if name.endswith("_url")]
     for secret in ("8642.5", stack.key, *passwords):
         assert secret not in logs
+
+
+def test_several_migrations_can_start_at_once(stack, tmp_path):
+    empty = {"database_url": stack.postgres.new_database()} if stack.postgres else {"data_dir": tmp_path / "empty"}
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(lambda _: stack.run("migrate", **empty), range(3)))
+    assert stack.run("keys", "create", "--project", "new", "--role", "read", **empty).startswith("psk_")
 
 
 def test_a_stop_hands_work_back_answers_waiting_clients_and_leaves_no_process(stack, tmp_path):

@@ -74,7 +74,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_datasets"),
         info={"noun": "dataset"},
     )
-    op.create_index("ix_datasets_project_id_external_id", "datasets", ["project_id", "external_id"])
+    op.create_index("ix_datasets_project_id_external_id_id", "datasets", ["project_id", "external_id", "id"])
     op.create_index("ix_datasets_project_id_id", "datasets", ["project_id", "id"])
     op.create_index("ix_datasets_reference_id", "datasets", ["reference_id"])
     op.create_table(
@@ -90,7 +90,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_gene_sets"),
         info={"noun": "gene set collection"},
     )
-    op.create_index("ix_gene_sets_project_id_external_id", "gene_sets", ["project_id", "external_id"])
+    op.create_index("ix_gene_sets_project_id_external_id_id", "gene_sets", ["project_id", "external_id", "id"])
     op.create_index("ix_gene_sets_project_id_id", "gene_sets", ["project_id", "id"])
     op.create_table(
         "idempotency_keys",
@@ -160,7 +160,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_models"),
         info={"noun": "model"},
     )
-    op.create_index("ix_models_project_id_external_id", "models", ["project_id", "external_id"])
+    op.create_index("ix_models_project_id_external_id_id", "models", ["project_id", "external_id", "id"])
     op.create_index("ix_models_project_id_id", "models", ["project_id", "id"])
     op.create_table(
         "test_looks",
@@ -225,7 +225,7 @@ def upgrade() -> None:
     op.create_index("ix_experiments_gene_sets_id", "experiments", ["gene_sets_id"])
     op.create_index("ix_experiments_model_id", "experiments", ["model_id"])
     op.create_index("ix_experiments_parent_id", "experiments", ["parent_id"])
-    op.create_index("ix_experiments_project_id_external_id", "experiments", ["project_id", "external_id"])
+    op.create_index("ix_experiments_project_id_external_id_id", "experiments", ["project_id", "external_id", "id"])
     op.create_index("ix_experiments_project_id_id", "experiments", ["project_id", "id"])
     op.create_table(
         "shards",
