@@ -10,13 +10,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
-# An array that a model stores as nested JSON lists.
-StoredFloats = Annotated[
-    Floats,
-    PlainValidator(lambda value: np.asarray(value, dtype=np.float64)),
-    PlainSerializer(lambda array: array.tolist()),
-    WithJsonSchema({"type": "array", "items": {}}),
-]
+# Arrays that a model stores as nested JSON lists.
+_AS_LISTS = PlainSerializer(lambda array: array.tolist())
+_NESTED = WithJsonSchema({"type": "array", "items": {}})
+StoredFloats = Annotated[Floats, PlainValidator(lambda value: np.asarray(value, np.float64)), _AS_LISTS, _NESTED]
+StoredInts = Annotated[Ints, PlainValidator(lambda value: np.asarray(value, np.int64)), _AS_LISTS, _NESTED]
 
 
 class Schema(BaseModel):

@@ -1,21 +1,12 @@
 """What every classifier offers. Inputs are standardised and complete; classes are codes from 0."""
 
 from abc import abstractmethod
-from typing import Annotated
 
 import numpy as np
-from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from panelsift.schema import Floats, Ints, Schema
 
 INCONCLUSIVE = -1
-
-StoredInts = Annotated[
-    Ints,
-    PlainValidator(lambda value: np.asarray(value, dtype=np.int64)),
-    PlainSerializer(lambda array: array.tolist()),
-    WithJsonSchema({"type": "array", "items": {}}),
-]
 
 
 class Fitted(Schema):

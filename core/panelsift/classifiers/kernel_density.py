@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.classifiers.base import Fitted, NestingClassifier, StoredInts
+from panelsift.classifiers.base import Fitted, NestingClassifier
 from panelsift.classifiers.geometry import covariance_seconds, distance_blocks, project
 from panelsift.classifiers.lda import pooled_whitening
-from panelsift.schema import Floats, Ints, StoredFloats
+from panelsift.schema import Floats, Ints, StoredFloats, StoredInts
 
 
 class FittedDensity(Fitted):

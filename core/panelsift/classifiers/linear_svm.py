@@ -36,7 +36,7 @@ class FittedPairwise(Fitted):
         return np.maximum(self._duel(x)[1], INCONCLUSIVE)
 
     def _duel(self, x: Floats) -> tuple[Floats, Ints]:
-        from panelsift.kernels.svm import duel
+        from panelsift.kernels.scoring import duel
 
         return duel(np.ascontiguousarray(x), self.planes, self.n_classes)
 
@@ -46,7 +46,8 @@ class LinearSvm(Classifier):
     c: float = Field(1.0, ge=1e-6, le=1e6, description="The weight of the hinge loss against the margin")
 
     def fit(self, x: Floats, y: Ints, n_classes: int, seed: int) -> FittedPairwise:
-        from panelsift.kernels.svm import duel, fit_pairs
+        from panelsift.kernels.scoring import duel
+        from panelsift.kernels.svm import fit_pairs
 
         x, y = np.ascontiguousarray(x), np.ascontiguousarray(y, dtype=np.int64)
         planes = fit_pairs(x, y, n_classes, x.shape[1], self.c)
@@ -57,7 +58,8 @@ class LinearSvm(Classifier):
     def held_out(
         self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats, widths: Ints
     ) -> tuple[Ints, Floats]:
-        from panelsift.kernels.svm import duel, fit_pairs
+        from panelsift.kernels.scoring import duel
+        from panelsift.kernels.svm import fit_pairs
 
         calls, scores = np.empty((len(widths), len(unseen)), dtype=np.int64), np.empty((len(widths), len(unseen)))
         for level, width in enumerate(widths.tolist()):

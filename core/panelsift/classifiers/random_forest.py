@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.classifiers.base import Classifier, Fitted, StoredInts
-from panelsift.schema import Floats, Ints, StoredFloats
+from panelsift.classifiers.base import Classifier, Fitted
+from panelsift.schema import Floats, Ints, StoredFloats, StoredInts
 
 
 class FittedForest(Fitted):

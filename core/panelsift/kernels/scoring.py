@@ -75,6 +75,35 @@ def neighbour_shares(distances: Floats, labels: Ints, n_classes: int, k: int) ->
 
 
 @kernel
+def duel(x: Floats, planes: Floats, n_classes: int) -> tuple[Floats, Ints]:
+    """Each pair's decision value, and the class that beats every other.
+
+    Where there is none the call is -1, or -2 - k if class k lost every duel.
+    """
+    width = planes.shape[1] - 1
+    values, calls = np.empty((len(x), len(planes))), np.empty(len(x), dtype=np.int64)
+    wins = np.empty(n_classes, dtype=np.int64)
+    for row in range(len(x)):
+        wins[:] = 0
+        pair = 0
+        for low in range(n_classes):
+            for high in range(low + 1, n_classes):
+                value = planes[pair, width]
+                for k in range(width):
+                    value += planes[pair, k] * x[row, k]
+                values[row, pair] = value
+                wins[high if value > 0 else low] += 1
+                pair += 1
+        calls[row] = -1
+        for code in range(n_classes):
+            if wins[code] == n_classes - 1:
+                calls[row] = code
+            elif wins[code] == 0 and calls[row] < 0:
+                calls[row] = -2 - code
+    return values, calls
+
+
+@kernel
 def forest_shares(x: Floats, roots: Ints, feature: Ints, threshold: Floats, children: Ints, leaves: Floats) -> Floats:
     """The mean over trees of the class shares in the leaf that each sample reaches."""
     shares = np.zeros((len(x), leaves.shape[1]))

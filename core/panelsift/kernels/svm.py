@@ -46,35 +46,6 @@ def fit_pairs(x: Floats, y: Ints, n_classes: int, width: int, c: float) -> Float
 
 
 @kernel
-def duel(x: Floats, planes: Floats, n_classes: int) -> tuple[Floats, Ints]:
-    """Each pair's decision value, and the class that beats every other.
-
-    Where there is none the call is -1, or -2 - k if class k lost every duel.
-    """
-    width = planes.shape[1] - 1
-    values, calls = np.empty((len(x), len(planes))), np.empty(len(x), dtype=np.int64)
-    wins = np.empty(n_classes, dtype=np.int64)
-    for row in range(len(x)):
-        wins[:] = 0
-        pair = 0
-        for low in range(n_classes):
-            for high in range(low + 1, n_classes):
-                value = planes[pair, width]
-                for k in range(width):
-                    value += planes[pair, k] * x[row, k]
-                values[row, pair] = value
-                wins[high if value > 0 else low] += 1
-                pair += 1
-        calls[row] = -1
-        for code in range(n_classes):
-            if wins[code] == n_classes - 1:
-                calls[row] = code
-            elif wins[code] == 0 and calls[row] < 0:
-                calls[row] = -2 - code
-    return values, calls
-
-
-@kernel
 def _fit_pair(x: Floats, rows: Ints, signs: Floats, c: float, plane: Floats) -> None:
     count, width = len(rows), len(plane) - 1
     size = min(count, width)
@@ -191,7 +162,7 @@ def _interior_point(z: Floats, size: int, count: int, c: float) -> Floats:
                 d_loss[i] = dl = d_loss[i] + loss[i] * rising
                 ratio[0, i] = -min(ds * loss[i], dl * slack[i]) * over_both[i]
                 ratio[1, i] = max(falling, rising)
-            largest = dual_largest = 0
+            largest = dual_largest = np.int32(0)
             for i in range(n):
                 largest, dual_largest = max(largest, ratio_bits[0, i]), max(dual_largest, ratio_bits[1, i])
             ratio_bits[0, 0], ratio_bits[1, 0] = largest, dual_largest
@@ -320,7 +291,8 @@ def _factor(m: Floats) -> None:
         r2 = 1 / np.sqrt(m[k + 2, k + 2] - l20 * l20 - l21 * l21)
         l32 = (m[k + 3, k + 2] - l30 * l20 - l31 * l21) * r2
         r3 = 1 / np.sqrt(m[k + 3, k + 3] - l30 * l30 - l31 * l31 - l32 * l32)
-        for i in range(k, len(m)):
+        for row in range(4 * block, len(m)):
+            i = np.uint32(row)
             m[i, k] = a = m[i, k] * r0
             m[i, k + 1] = b = (m[i, k + 1] - a * l10) * r1
             m[i, k + 2] = c = (m[i, k + 2] - a * l20 - b * l21) * r2
