@@ -49,7 +49,7 @@ def long(sample, feature, value, sep=",", keep=lambda frame: frame):
 
 
 def msstats(path):
-    frame = table(path, ",").fillna({"PrecursorCharge": 0, "ProductCharge": 0, "FragmentIon": ""})
+    frame = table(path, ",").fillna({"PrecursorCharge": 0, "ProductCharge": 0, "FragmentIon": 0})
     frame = frame[~frame.ProteinName.str.startswith("contam_")]
     keys = ["Run", "ProteinName", "PeptideSequence", "PrecursorCharge", "FragmentIon", "ProductCharge"]
     logs = np.log2(frame.set_index([*keys, "IsotopeLabelType"]).Intensity.replace(0, np.nan).unstack())
