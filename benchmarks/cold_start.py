@@ -46,7 +46,7 @@ def main() -> None:
             first = seconds(lambda: stack.result(stack.submit(TINY | {"dataset_id": stack.upload(study)})))
             print(f"Its first upload and tiny search: {first:.2f} s")
         finally:
-            stack.close()
+            stack.kill()
 
 
 if __name__ == "__main__":

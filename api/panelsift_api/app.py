@@ -1,5 +1,6 @@
 """Puts the HTTP service together."""
 
+import json
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -63,17 +64,22 @@ def create_app(settings: Settings) -> FastAPI:
     for module in (datasets, experiments, results, reports, models, gene_sets, webhooks, audit_log, health):
         app.include_router(module.router)
     app.include_router(health.open_router)
-    _document_problems(app)
+    _finish_openapi(app)
     return app
 
 
-def _document_problems(app: FastAPI) -> None:
-    """FastAPI collects only the schemas of `application/json` answers."""
+def _finish_openapi(app: FastAPI) -> None:
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
         document = generate()
-        document["components"]["schemas"].setdefault("Problem", Problem.model_json_schema())
+        schemas = document["components"]["schemas"]
+        schemas.setdefault("Problem", Problem.model_json_schema())  # FastAPI collects only from application/json
+        for field in (field for schema in schemas.values() for field in schema.get("properties", {}).values()):
+            # A client generator drops every schema in which a default is an object.
+            if isinstance(field.get("default"), dict):
+                default = f"Default: `{json.dumps(field.pop('default'))}`"
+                field["description"] = f"{field.get('description', '')}\n\n{default}".strip()
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]

@@ -73,6 +73,10 @@ def test_a_mistyped_or_missing_part_is_named(embedded):
     assert "multipart/form-data" in refusal(embedded.http.post("/v1/datasets", json={}), 415)
 
 
+def test_the_empty_parts_that_a_browser_form_sends_count_as_absent(embedded):
+    body(shared_project(embedded).upload(study_rows(), data={"samples": "", "options": ""}), 201)
+
+
 def test_nul_characters_in_a_file_and_its_name_harm_nothing(stack):
     project, rows = shared_project(stack), study_rows()
     rows[80][2], rows[81][0] = "C\0", "C\0id"
