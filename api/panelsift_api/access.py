@@ -4,9 +4,8 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from anyio import CapacityLimiter
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, HTTPException, Request, Response, params
-from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from sqlalchemy import Connection
@@ -30,6 +29,8 @@ _BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="From `pan
 class Lanes:
     """Slow work has threads of its own, so that it cannot keep a status request or a prediction waiting for one."""
 
+    # Keys and statuses. More threads would only fight over the interpreter's lock when a crowd asks at once.
+    looking: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))
     planning: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     reading: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     drawing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
@@ -68,7 +69,11 @@ class KeyedRoute(APIRoute):
 
     async def _admit(self, request: Request) -> None:
         offered, state = await _BEARER(request), request.app.state
-        caller = await run_in_threadpool(find_caller, state.store, offered.credentials) if offered else None
+        caller = None
+        if offered:
+            caller = await to_thread.run_sync(
+                find_caller, state.store, offered.credentials, limiter=state.lanes.looking
+            )
         if caller is None:
             cause = "The key is unknown or has been revoked" if offered else "Send `Authorization: Bearer KEY`"
             raise HTTPException(401, f"{cause}. `panelsift keys create` makes a key.", {"WWW-Authenticate": "Bearer"})

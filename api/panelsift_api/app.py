@@ -36,8 +36,8 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # A request takes the interpreter's lock dozens of times. At the default of 5 ms a turn,
-        # a thread that is planning or drawing would make each of those a wait.
-        sys.setswitchinterval(0.0002)
+        # a thread that is drawing a report would make each of those a wait.
+        sys.setswitchinterval(0.001)
         with store.database.write() as connection:
             add_project(connection, DEFAULT_PROJECT)
         yield
