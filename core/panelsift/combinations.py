@@ -11,11 +11,15 @@ from panelsift.schema import Ints
 def unrank(numbers: Ints, n: int, size: int) -> Ints:
     """A row for each number: that combination of `size` out of `n`, ascending."""
     # Counting from the end turns lexicographic order into the combinatorial number system.
-    remainder = comb(n, size) - 1 - numbers
+    total = comb(n, size)
+    remainder = total - 1 - numbers
     members = np.empty((len(numbers), size), dtype=np.int64)
     for position, counts in enumerate(_binomials(n, size)):
-        digit = np.searchsorted(counts, remainder, side="right") - 1
-        remainder = remainder - counts[digit]
+        if total <= 4 * len(numbers):  # a table of every answer is then cheaper than searching
+            digit = np.repeat(np.arange(n), np.diff(counts, append=total)).take(remainder)
+        else:
+            digit = np.searchsorted(counts, remainder, side="right") - 1
+        remainder = remainder - counts.take(digit)
         members[:, position] = n - 1 - digit
     return members
 

@@ -1,6 +1,7 @@
 """A matrix of measurements, with what is known about its samples and features."""
 
 import hashlib
+import re
 from collections import Counter
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -13,6 +14,13 @@ from panelsift.errors import InputError, quoted, unknown_name
 from panelsift.schema import Finding, Floats
 
 Column = list[str | None]
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+def plain_level(text: str) -> str:
+    """One program writes 1 where another writes 1.0, and both mean the same class, cohort or subject."""
+    return match[1] if text[-1:] == "0" and (match := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +64,7 @@ class Dataset:
     def column(self, name: str) -> Column:
         """A column as text. A label typed as 0 and 1 is read as a feature, so features can be named too."""
         if name in self.annotations:
-            return self.annotations[name]
+            return [text and plain_level(text) for text in self.annotations[name]]
         if name in self.feature_index:
             return [None if np.isnan(value) else f"{value:.15g}" for value in self.numbers(name)]
         raise unknown_name("column", name, [*self.annotations, *self.features])

@@ -27,7 +27,6 @@ def lock_model(
     inputs = np.sort(steps.kept) if steps.normalize == "none" else np.union1d(np.arange(first_clinical), steps.kept)
     measured = steps.measure(training.values)
     complete = np.where(np.isnan(measured), steps.fill, measured)
-    fingerprints = training.dataset.fingerprints
     model = Model(
         classes=training.classes,
         features=features,
@@ -47,7 +46,7 @@ def lock_model(
         ),
         stages=list(stages),
         threshold=threshold,
-        development_samples=sorted({fingerprints[row] for row in (development or training).rows}),
+        development_samples=(development or training).marks,
     )
     return model.model_copy(update={"test_vectors": _test_vectors(model, training.values[:, inputs])})
 

@@ -9,16 +9,19 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from panelsift.dataset import Column, Dataset
+from panelsift.dataset import Column, Dataset, plain_level
 from panelsift.errors import InputError, quoted, unknown_name
 from panelsift.preprocessing import FittedPreprocessing, Preprocessing, fit_preprocessing
+from panelsift.recognition import all_marks
 from panelsift.schema import Bools, Finding, Floats, Ints, Schema
 
 MAX_CLASSES = 50
 
 
 def _as_text(value: Any) -> Any:
-    return f"{value:.15g}" if isinstance(value, int | float) and not isinstance(value, bool) else value
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return plain_level(str(value)) if isinstance(value, int | str) and not isinstance(value, bool) else value
 
 
 # A value in an annotation column. JSON numbers are accepted, since labels are often typed as 0 and 1.
@@ -28,7 +31,7 @@ Level = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | fl
 class Label(Schema):
     column: str
     positive: Level | None = Field(None, description="The class that a higher score means")
-    classes: dict[str, list[Level]] | None = Field(
+    classes: dict[Level, list[Level]] | None = Field(
         None, description="Classes made by joining the column's values; samples with other values are left out"
     )
 
@@ -80,6 +83,11 @@ class Study:
     @cached_property
     def feature_index(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.features)}
+
+    @cached_property
+    def marks(self) -> list[str]:
+        """Hashes by which these samples are recognised if they come again."""
+        return all_marks(self.dataset, self.rows)
 
     @property
     def has_replicates(self) -> bool:
@@ -233,7 +241,8 @@ def _usable_features(dataset: Dataset, reserved: set[str | None], excluded: list
 
 def _content_keys(values: Floats, labels: Column, rows: Ints) -> list[str]:
     """An order for samples without ids. The label only separates samples whose values are all equal."""
-    hashes = (hashlib.sha256(np.nan_to_num(row).astype(np.float32).tobytes()).hexdigest() for row in values)
+    with np.errstate(over="ignore"):
+        hashes = [hashlib.sha256(np.nan_to_num(row).astype(np.float32).tobytes()).hexdigest() for row in values]
     return [f"{digest}{labels[row]}" for digest, row in zip(hashes, rows, strict=True)]
 
 

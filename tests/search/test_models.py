@@ -10,6 +10,7 @@ import panelsift
 from panelsift.errors import InputError
 from panelsift.model import Model
 from panelsift.prediction import Sample, predict_dataset, predict_samples
+from panelsift.recognition import all_marks
 from panelsift.simulation import simulate_study
 from tests.search.studies import LABEL, PAPER, annotated, is_cancer, reordered, rows_of, search, small_study
 
@@ -93,3 +94,53 @@ def test_evaluation_maps_other_class_names_and_measures_calibration():
     assert result.calibration.brier == pytest.approx(brier_score_loss(is_cancer(dataset)[1500:], scores))
     assert (result.calibration.intercept, result.calibration.slope) == pytest.approx((0, 1), abs=0.15)
     assert sum(entry.n for entry in result.calibration.bins) == 1500
+
+
+def test_samples_are_recognised_after_features_are_added_or_removed():
+    dataset = small_study(missing=0.1)
+    model, test = search(dataset).lock(), rows_of(dataset, "B")
+    kept = [column for column, name in enumerate(dataset.features) if column % 4 or name in model.features]
+    fewer = reordered(dataset, np.arange(100), kept)
+    more = replace(dataset, values=np.c_[dataset.values, np.arange(100) + 0.5], features=[*dataset.features, "weight"])
+    for changed in (fewer, more):
+        assert set(all_marks(changed, test)) & set(all_marks(dataset, test))
+        assert panelsift.run(EVALUATION, changed, model=model).result.metrics.n == 40
+        with pytest.raises(InputError, match="helped to make the model"):
+            panelsift.run(EVALUATION | {"where": {}}, changed, model=model)
+
+
+@pytest.mark.parametrize(
+    "coarsen",
+    [
+        lambda logs: (logs > np.median(logs, axis=0)).astype(float),
+        lambda logs: logs.round(),
+        lambda logs: logs[:, :3].round(1),
+        lambda logs: np.maximum(logs, np.median(logs, axis=0)),
+        lambda logs: logs * (np.arange(len(logs)) % 100 > 0)[:, None],
+    ],
+    ids=["binary", "counts", "three rounded features", "imputed constants", "empty samples"],
+)
+def test_different_people_are_not_taken_for_each_other(coarsen):
+    dataset = simulate_study({"A": 300, "B": 300}, n_features=30)
+    values = coarsen(np.log2(dataset.values))
+    dataset = replace(dataset, values=values, features=dataset.features[: values.shape[1]])
+    first, second = (set(all_marks(dataset, rows_of(dataset, cohort))) for cohort in "AB")
+    assert len(first) >= 300
+    assert not first & second
+
+
+def test_evaluation_refuses_other_replicates_of_development_subjects():
+    dataset = annotated(small_study(), person=[*range(40), *range(35, 95)])
+    model = search(dataset, split={"column": "study", "train": ["A"]}, subject="person").lock()
+    with pytest.raises(InputError, match=r"5 of these subjects helped.*'35'"):
+        panelsift.run(EVALUATION | {"subject": "person"}, dataset, model=model)
+
+
+@pytest.mark.parametrize("name", ["lda", "qda", "kernel"])
+def test_an_absurd_value_gets_a_score_and_a_warning(name):
+    dataset = small_study()
+    dataset = replace(dataset, values=np.log10(dataset.values))
+    model = search(dataset, candidates={"count": 3}, classifier={"name": name}).lock()
+    prediction = predict_samples(model, [specimen(dataset, 0, lambda value: 1e308)])[0]
+    assert 0 <= prediction.score <= 1
+    assert "out_of_range" in {warning.code for warning in prediction.warnings}

@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from panelsift.errors import InputError, LimitError
-from tests.search.studies import SPLIT, annotated, reordered, search, small_study
+from tests.search.studies import SPLIT, annotated, is_cancer, reordered, search, small_study
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,7 @@ from tests.search.studies import SPLIT, annotated, reordered, search, small_stud
         ({"where": {"diagnosis": ["cancer"]}}, "only one class, 'cancer'"),
         ({"split": SPLIT | {"test": ["D"]}}, "'study' called 'D'"),
         ({"where": {"study": ["A", "C"]}}, "test part has 0 subjects"),
+        ({"where": {"study": ["A", "B", "c"]}}, "Did you mean 'C'"),
         ({"split": None, "rank_by": "validation_auc"}, "needs a validation part"),
         ({"classifier": {"name": "qda"}, "rank_by": "separation"}, "needs the `lda` classifier"),
         ({"candidates": {"max_p": 1e-30}}, "0 features pass the screen at p < 1e-30"),
@@ -97,3 +98,66 @@ def test_samples_in_no_part_or_without_a_label_are_counted():
     dataset.annotations["diagnosis"][:2] = None, None
     counts = search(dataset, split={"column": "study", "train": ["A"], "test": ["B"]}).result.samples
     assert (counts.used, counts.unlabelled, counts.left_out) == (78, 2, 20)
+
+
+def test_a_copy_under_another_subject_is_refused_though_a_subject_is_named():
+    dataset = annotated(small_study(), person=range(100))
+    dataset.values[50] = dataset.values[2]
+    with pytest.raises(InputError, match=r"exactly the same values.*'A0003', 'B0051'"):
+        search(dataset, subject="person")
+
+
+def test_a_whole_number_is_one_value_with_or_without_its_point():
+    dataset = small_study()
+    ill = [f"{int(flag)}{'.0' * (row % 3 == 0)}" for row, flag in enumerate(is_cancer(dataset))]
+    dataset = annotated(dataset, ill=ill, site=["007"] * 40 + ["7"] * 20 + ["7.0"] * 20 + ["7.10"] * 20)
+    split = {"column": "site", "train": ["007"], "test": [7]}
+    result = search(dataset, label={"column": "ill", "positive": "1.0"}, split=split).result
+    assert result.parts == {"train": {"0": 20, "1": 20}, "test": {"0": 20, "1": 20}}
+    with pytest.raises(InputError, match=r"more than one of train.*'3'"):
+        search(annotated(dataset, person=[*range(50), "3.0", *range(51, 100)]), subject="person")
+    with pytest.raises(InputError, match="called '1000000"):
+        search(dataset, where={"site": [10**400]})
+
+
+def test_a_value_that_would_overflow_is_named():
+    dataset = small_study()
+    dataset.values[3, 1] = -1e308
+    with pytest.raises(InputError, match=r"'A0004' has -1e\+308 for 'MARKER2'"):
+        search(dataset)
+
+
+def test_an_outer_fold_in_which_too_few_features_are_present_still_gives_a_panel():
+    dataset = small_study(n_features=3)
+    dataset.values[10:, 1:] = np.nan  # just enough for the presence filter, until one of the ten is held out
+    assert len(search(dataset, split=None, nested={"repeats": 2}).result.estimate.auc_by_fold) == 10
+    dataset.values[9, 1] = np.nan
+    with pytest.raises(InputError, match="there are 2: 2 features pass the presence filter"):
+        search(dataset, split=None)
+
+
+def test_a_yes_or_no_column_is_not_logged_into_a_constant():
+    dataset = small_study()
+    dataset.values[:, 5] = np.arange(100) % 3 == 0
+    with pytest.raises(InputError, match=r"'PROT0003' holds only 0 and 1.*`annotations`"):
+        search(dataset, required_features=["PROT0003"])
+
+
+def test_subjects_that_span_classes_work_or_are_refused_before_any_fold_runs():
+    split = {"column": "study", "train": ["A"], "validation": ["C"]}
+    dataset = small_study(n_features=5)
+    # Of the five validation subjects, two have a healthy sample, and three folds deal those two out together.
+    dataset = reordered(dataset, [*range(40), 80, 82, 81, 83, 85, 87])
+    dataset = annotated(dataset, person=[*range(40), "p", "q", "q", "r", "s", "t"])
+    options = {"split": split, "subject": "person", "rank_by": "validation_auc", "panel_size": 1}
+    assert search(dataset, **options, nested={"folds": 5}).result.estimate.n == 46
+    with pytest.raises(InputError, match="every 'healthy' sample of the validation part"):
+        search(dataset, **options, nested={"folds": 3})
+
+
+def test_differences_too_small_to_square_count_as_none():
+    dataset = small_study()
+    dataset.values[:, 0] *= 1e-320
+    experiment = search(dataset, required_features=["MARKER1"], preprocessing={"transform": "none"})
+    assert experiment.result.best[0].features == ["MARKER1", "MARKER2", "MARKER3"]
+    assert not experiment.lock().steps.apply(dataset.values[:, :3])[:, 0].any()

@@ -100,7 +100,7 @@ class Outcome(Generic[ResultT]):
     tables: dict[str, Table] = field(default_factory=dict)
     # The reported panels exactly as they were tested, best first.
     models: list[Model] = field(default_factory=list)
-    # Fingerprints of the test samples that were scored, from which a store counts `test_looks`.
+    # Marks of the test samples that were scored, from which a store counts `test_looks`.
     test_samples: list[str] = field(default_factory=list)
 
 

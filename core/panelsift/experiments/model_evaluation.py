@@ -14,8 +14,9 @@ from panelsift.experiments.kind import Inputs, Kind, Outcome, Plan, Result, Shar
 from panelsift.metrics import Metrics, classification_metrics
 from panelsift.model import Model
 from panelsift.prediction import model_inputs, sample_warnings
+from panelsift.recognition import sample_marks
 from panelsift.replicates import guard_replicates
-from panelsift.schema import Finding
+from panelsift.schema import Finding, Ints
 from panelsift.study import Design, SampleCounts, Study, select_study, unlabelled_warning
 
 
@@ -46,12 +47,7 @@ def plan(spec: ModelEvaluationSpec, inputs: Inputs) -> Plan[ModelEvaluationSpec]
     named = {spec.label.column, study.subject_column, spec.batch}
     if misused := [name for name in model.features if name in named]:
         raise InputError(f"{quoted(misused)} is one of the model's features, so it cannot be the label or the subject.")
-    seen = set(model.development_samples)
-    if reused := [inputs.dataset.samples[row] for row in study.rows if inputs.dataset.fingerprints[row] in seen]:
-        raise InputError(
-            f"{len(reused)} of these samples helped to make the model, so they would flatter it: {quoted(reused)}. "
-            "Choose unseen samples with `where`, or use another dataset."
-        )
+    _check_unseen(model, study)
     warnings = [*guard_replicates(spec, study), *unlabelled_warning(study.counts())]
     resolved = spec.model_copy(update={"subject": study.subject_column})
     return Plan(resolved, shards=[], n_fits=0, cpu_seconds=0.02 + 1e-7 * study.values.size, warnings=warnings)
@@ -82,7 +78,29 @@ def combine(
         test_looks=1,
         warnings=[Finding(code="out_of_range", message=message)] if flagged else [],
     )
-    return Outcome(result, test_samples=[inputs.dataset.fingerprints[row] for row in study.rows])
+    return Outcome(result, test_samples=study.marks)
+
+
+def _check_unseen(model: Model, study: Study) -> None:
+    """Refuse the samples that made the model, and other samples of their subjects."""
+    dataset, seen = study.dataset, set(model.development_samples)
+
+    def recognised(rows: Ints) -> list[int]:
+        return [row for row, marks in zip(rows.tolist(), sample_marks(dataset, rows), strict=True) if marks & seen]
+
+    if reused := [dataset.samples[row] for row in recognised(study.rows)]:
+        raise InputError(
+            f"At least {len(reused)} of these samples helped to make the model, so they would flatter it: "
+            f"{quoted(reused)}. Choose unseen samples with `where`, or use another dataset."
+        )
+    if study.subject_column is not None:
+        who, evaluated = dataset.column(study.subject_column), set(study.column(study.subject_column))
+        others = np.setdiff1d(np.flatnonzero([subject in evaluated for subject in who]), study.rows)
+        if shared := sorted({str(who[row]) for row in recognised(others)}):
+            raise InputError(
+                f"Other samples of {len(shared)} of these subjects helped to make the model, so they would flatter it: "
+                f"{quoted(shared)}. Choose unseen subjects with `where`, or use another dataset."
+            )
 
 
 def _model_and_study(spec: ModelEvaluationSpec, inputs: Inputs) -> tuple[Model, Study]:

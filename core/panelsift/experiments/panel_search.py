@@ -11,7 +11,7 @@ from panelsift.audit import audit_study, cohort_shift
 from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan, Shard
 from panelsift.replicates import guard_replicates
 from panelsift.search import summary
-from panelsift.search.cohorts import check_cohorts, select_cohorts
+from panelsift.search.cohorts import check_cohorts, check_magnitudes, select_cohorts
 from panelsift.search.cost import BASELINES, MAIN, Cost
 from panelsift.search.estimate import Verdict, baselines_from, estimate_from, estimate_warnings, mean_auc
 from panelsift.search.null import null_statistics, plan_null
@@ -33,6 +33,7 @@ def plan(spec: PanelSearchSpec, inputs: Inputs) -> Plan[PanelSearchSpec]:
     cohorts = select_cohorts(spec, inputs.dataset)
     development = cohorts.development
     check_classes(spec, cohorts.everyone)
+    check_magnitudes(cohorts.everyone)
     warnings = guard_replicates(spec, cohorts.everyone)
     check_cohorts(spec, cohorts)
     spec, resolving = resolve_spec(spec, cohorts)
@@ -113,8 +114,7 @@ def combine(plan: Plan[PanelSearchSpec], inputs: Inputs, outputs: Iterable[Array
         test_looks=int(test is not None),
         warnings=[*estimate_warnings(estimate, baselines), *tie_warnings(stability)],
     )
-    tested = [inputs.dataset.fingerprints[row] for row in test.rows] if test else []
-    return Outcome(result, {"panels": table}, summary.locked_models(search, fits), tested)
+    return Outcome(result, {"panels": table}, summary.locked_models(search, fits), test.marks if test else [])
 
 
 def _runs(plan: Plan[PanelSearchSpec], inputs: Inputs) -> Runs:

@@ -44,8 +44,8 @@ def walk_separations(covariance: Floats, difference: Floats, first: Ints, out: F
                 gap[level + 1, candidate] = gap[level, candidate] - entry * step
         count = min(n - panel[last], len(out) - done)
         for leaf in range(np.uint64(count)):
-            candidate = np.uint64(panel[last]) + leaf
-            out[np.uint64(done) + leaf] = distance[last] + gap[last, candidate] ** 2 / variance[last, candidate]
+            final = np.uint64(panel[last]) + leaf
+            out[np.uint64(done) + leaf] = distance[last] + gap[last, final] ** 2 / variance[last, final]
         done += count
         if done == len(out):
             return

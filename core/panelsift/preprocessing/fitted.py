@@ -10,6 +10,9 @@ from panelsift.preprocessing.spec import Preprocessing, looks_linear
 from panelsift.preprocessing.transforms import Normalization, Profiles, Transform, medians_of_sorted
 from panelsift.schema import Bools, Floats, Ints
 
+# In standard deviations. An absurd value must not overflow inside a classifier.
+_FARTHEST = 1e12
+
 
 @dataclass(frozen=True, eq=False)
 class FittedPreprocessing:
@@ -41,7 +44,9 @@ class FittedPreprocessing:
         return result
 
     def standardize(self, measured: Floats) -> Floats:
-        x = (np.where(np.isnan(measured), self.fill, measured) - self.mean) / self.scale
+        with np.errstate(over="ignore"):
+            x = (np.where(np.isnan(measured), self.fill, measured) - self.mean) / self.scale
+        x.clip(-_FARTHEST, _FARTHEST, out=x)
         return x if self.ranks is None else self.ranks.apply(x)
 
     def apply(self, values: Floats) -> Floats:
@@ -96,6 +101,7 @@ def fit_preprocessing(
     # A constant column becomes exactly zero, not rounding error magnified.
     constant = np.ptp(complete, axis=0) == 0
     mean[constant], scale[constant] = complete[0, constant], 1.0
+    scale[scale == 0] = 1e300  # so does one whose differences are too small to be squared
     ranks = RankScale.fit((complete - mean) / scale) if ranked else None
     return replace(steps, fill=fill, mean=mean, scale=scale, ranks=ranks), measured
 

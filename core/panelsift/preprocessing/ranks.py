@@ -26,7 +26,7 @@ class RankScale(Schema):
         gaps = ascending[:, np.minimum(lower + 1, len(x) - 1)] - ascending[:, lower]
         knots = ascending[:, lower] + gaps * share / (_N_KNOTS - 1)
         # Equal knots, as imputation makes, share their mean rank.
-        ranks = np.sign(knots[:, :, None] - knots[:, None, :]).sum(axis=2)
+        ranks = _places_of_first_equals(knots) - _places_of_first_equals(knots[:, ::-1])[:, ::-1]
         mapped = cls(knots=knots, levels=ranks).apply(x).T
         spread = mapped.std(axis=1, keepdims=True)
         return cls(knots=knots, levels=(ranks - mapped.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1))
@@ -38,3 +38,8 @@ class RankScale(Schema):
 
     def narrowed(self, positions: Ints) -> Self:
         return type(self)(knots=self.knots[positions], levels=self.levels[positions])
+
+
+def _places_of_first_equals(ordered: Floats) -> Ints:
+    """For each entry of a sorted row, how many other values come before it."""
+    return np.maximum.accumulate((np.diff(ordered, prepend=np.nan) != 0) * np.arange(ordered.shape[1]), axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from panelsift.dataset import Dataset
 from panelsift.errors import InputError, quoted
+from panelsift.lookalikes import exact_copies
 from panelsift.randomness import stream
 from panelsift.schema import Bools, Ints
 from panelsift.search.result import Part
@@ -16,6 +17,7 @@ from panelsift.study import Study, codes, has_level, select_study
 
 TRAIN, VALIDATION, TEST, UNUSED = range(4)
 PART_NAMES: tuple[Part, ...] = ("train", "validation", "test")
+_LARGEST_VALUE = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +81,8 @@ def select_cohorts(spec: PanelSearchSpec, dataset: Dataset) -> Cohorts:
     if split and split.column is not None:
         # Samples in no part are left out first, so that their classes do not count.
         levels = [*split.train, *split.validation, *split.test]
-        has_level(dataset.column(split.column), levels, split.column)
         allowed = spec.where.get(split.column, levels)
+        has_level(dataset.column(split.column), [*levels, *allowed], split.column)
         spec = spec.model_copy(update={"where": spec.where | {split.column: [x for x in allowed if x in levels]}})
     study = select_study(spec, dataset, clinical=clinical)
     parts = _assign_parts(study, split, spec.seed)
@@ -96,6 +98,8 @@ def check_cohorts(spec: PanelSearchSpec, cohorts: Cohorts) -> None:
     """Refuse a split that leaks a subject, or leaves a class too small for the folds."""
     study, parts = cohorts.everyone, cohorts.parts
     _check_subjects_stay_apart(study, parts)
+    if not spec.independent_samples:
+        _check_copies(study)
     nested = cohorts.test is None
     least = {TRAIN: 4 if nested else 3}
     if split := spec.split:
@@ -118,6 +122,26 @@ def check_cohorts(spec: PanelSearchSpec, cohorts: Cohorts) -> None:
             f"Class {study.classes[sizes.argmin()]!r} has {sizes.min()} subjects, too few for the {spec.nested.folds} "
             f"outer folds of the nested estimate. Set nested.folds to {sizes.min()}."
         )
+    if nested and sizes.sum() > study.subjects.max() + 1:
+        _check_outer_folds(spec, cohorts.development)
+
+
+def _check_outer_folds(spec: PanelSearchSpec, development: Development) -> None:
+    """Where subjects span classes, dealing them out evenly does not give each class its share of every fold."""
+    y, classes = development.study.y, development.study.classes
+    parts = {"train": ~development.is_validation, "validation": development.is_validation}
+    can_judge = False
+    for number in range(spec.nested.folds * spec.nested.repeats):
+        unseen = development.is_unseen(spec, number)
+        can_judge |= len(np.unique(y[unseen])) == len(classes)
+        for part, inside in parts.items():
+            if inside.any() and len(lost := np.setdiff1d(y, y[inside & ~unseen])):
+                raise InputError(
+                    f"An outer fold of the nested estimate would take every {classes[lost[0]]!r} sample of the {part} "
+                    "part, which has too few. Raise nested.folds, change the split, or try another seed."
+                )
+    if not can_judge:
+        raise InputError("No outer fold of the nested estimate would hold every class. Lower nested.folds.")
 
 
 def _assign_parts(study: Study, split: Split | None, seed: int) -> Ints:
@@ -134,6 +158,28 @@ def _assign_parts(study: Study, split: Split | None, seed: int) -> Ints:
         parts[[level in split.validation for level in cohort]] = VALIDATION
         parts[[level in split.test for level in cohort]] = TEST
     return parts
+
+
+def check_magnitudes(study: Study) -> None:
+    """Such a number is a program's code for a missing value, and its square would overflow."""
+    if max(np.fmax.reduce(study.values, axis=None), -np.fmin.reduce(study.values, axis=None)) > _LARGEST_VALUE:
+        for row, column in np.argwhere((np.abs(study.values) > _LARGEST_VALUE) & np.isfinite(study.values))[:1]:
+            raise InputError(
+                f"Sample {study.samples[row]!r} has {study.values[row, column]:g} for {study.features[column]!r}, "
+                "which no instrument measures. Empty the cell if it stands for a missing value, or rescale the table."
+            )
+
+
+def _check_copies(study: Study) -> None:
+    """Naming a subject column satisfies the replicate guard, but does not keep copies under two names together."""
+    if study.subject_column is None:
+        return
+    if copies := [rows for rows in exact_copies(study) if np.ptp(study.subjects[list(rows)])]:
+        raise InputError(
+            "Samples of different subjects have exactly the same values, so the search could be tested on what it "
+            f"had learned: {quoted(study.samples[row] for rows in copies for row in rows)}. "
+            f"Remove the copies, or give them the same value of {study.subject_column!r}."
+        )
 
 
 def _check_subjects_stay_apart(study: Study, parts: Ints) -> None:

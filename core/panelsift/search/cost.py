@@ -48,15 +48,15 @@ class Cost:
         n_required = len(self.spec.required_features)
         return comb(n_candidates - n_required, size - n_required)
 
+    def n_panels(self, n_candidates: int) -> int:
+        return sum(self.count(n_candidates, size) for size in self.spec.sizes)
+
     def n_fits(self, n_candidates: int) -> int:
         """Of one run, as ranking needs them."""
-        return sum(self.count(n_candidates, size) for size in self.spec.sizes) * (
-            1 if self.separation else self.n_trials
-        )
+        return self.n_panels(n_candidates) * (1 if self.separation else self.n_trials)
 
     def preparing(self) -> float:
-        refits = self.n_trials if self.spec.preprocessing.normalize != "none" else 0
-        return 0.004 + 5e-8 * self.n_samples * self.n_features * (1 + refits)
+        return self._learning() + 1.5 * self.n_trials * self._normalizing()
 
     def ranking(self, n_candidates: int, size: int, run: int = MAIN) -> float:
         if self.separation:
@@ -66,12 +66,13 @@ class Cost:
     def baselines(self) -> float:
         fits = N_RANDOM_PANELS * sum(self._fit(size) for size in self.spec.sizes)
         small, large = sorted((self.n_samples, self.n_features))
-        return 0.01 * len(self.spec.sizes) + fits + 1e-10 * small**2 * (large + 5 * small)
+        return self._learning() + 0.01 * len(self.spec.sizes) + fits + 1e-10 * small**2 * (large + 5 * small)
 
     def combining(self, n_candidates: int) -> float:
-        stored = min(MAX_STORED_PANELS, sum(self.count(n_candidates, size) for size in self.spec.sizes))
-        reported = self.spec.report_top * self.n_trials * self._fit(self.spec.sizes[-1])
-        return 0.02 + reported + stored * (4e-7 + (self._held_out(self.spec.sizes[-1]) if self.separation else 0))
+        stored = min(MAX_STORED_PANELS, self.n_panels(n_candidates))
+        reported = self.spec.report_top * (self.n_trials * self._fit(self.spec.sizes[-1]) + 3 * self._normalizing())
+        listing = stored * (2e-7 + (self._held_out(self.spec.sizes[-1]) if self.separation else 0))
+        return 0.02 + reported + listing + 1e-8 * self.n_trials * n_candidates**2
 
     def total(self, n_candidates: int) -> float:
         runs = [MAIN, *range(self.n_outer)]
@@ -83,7 +84,7 @@ class Cost:
         """Refuse a search past the limits, and name one that is within them."""
         if self._fits_limits(n_candidates):
             return
-        count, largest = sum(self.count(n_candidates, size) for size in self.spec.sizes), self.spec.sizes[-1]
+        count, largest = self.n_panels(n_candidates), self.spec.sizes[-1]
         if count > self._most_panels:
             limit = f"the limit is {self._most_panels:,}"
         else:
@@ -104,6 +105,8 @@ class Cost:
                 tasks.append((Task(run, BASELINES, 0, 1), self.baselines() + self.preparing()))
             for size in self.spec.sizes:
                 seconds = self.ranking(n_candidates, size, run)
+                if run == MAIN and self.separation and self.n_panels(n_candidates) <= MAX_STORED_PANELS:
+                    seconds += self.count(n_candidates, size) * self._held_out(size)
                 # An even number of parts ends together on any even number of cores.
                 parts = min(self.count(n_candidates, size), max(1, 2 * round(seconds / target / 2 + 0.3)))
                 tasks += [(Task(run, size, part, parts), seconds / parts) for part in range(parts)]
@@ -122,8 +125,15 @@ class Cost:
         return MAX_SEPARATION_PANELS if self.separation else MAX_HELD_OUT_PANELS
 
     def _fits_limits(self, n_candidates: int) -> bool:
-        count = sum(self.count(n_candidates, size) for size in self.spec.sizes)
-        return count <= self._most_panels and self.total(n_candidates) <= MAX_CPU_SECONDS
+        return self.n_panels(n_candidates) <= self._most_panels and self.total(n_candidates) <= MAX_CPU_SECONDS
+
+    def _learning(self) -> float:
+        """Preprocessing and screening every feature once."""
+        return 0.003 + 1e-5 * self.n_samples + (1.5e-6 + 5e-8 * self.n_samples) * self.n_features + self._normalizing()
+
+    def _normalizing(self) -> float:
+        per_value = {"none": 0.0, "quantile": 3.5e-8}.get(self.spec.preprocessing.normalize, 1e-8)
+        return per_value * self.n_samples * self.n_features
 
     def _share(self, run: int) -> float:
         return 1.0 if run == MAIN else 1 - 1 / self.spec.nested.folds

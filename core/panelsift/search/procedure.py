@@ -100,9 +100,9 @@ class Search:
         required = np.tile(np.flatnonzero(self.is_required), (len(numbers), 1))
         return np.sort(np.hstack([required, np.flatnonzero(~self.is_required)[chosen]]), axis=1)
 
-    def number(self, panel: Ints) -> int:
+    def numbers(self, panels: Ints) -> Ints:
         free = np.flatnonzero(~self.is_required)
-        return int(rank(np.flatnonzero(np.isin(free, panel))[None], len(free))[0])
+        return rank(np.searchsorted(free, panels[~self.is_required[panels]].reshape(len(panels), -1)), len(free))
 
     def best(self, size: int, start: int, stop: int, keep: int) -> Ranking:
         """The best `keep` of the panels numbered from `start` up to `stop`, in no particular order."""
@@ -111,8 +111,8 @@ class Search:
         return best_of((self._held_out(size, np.arange(*ends)) for ends in self._batches(start, stop)), keep)
 
     def with_aucs(self, size: int, ranking: Ranking) -> Ranking:
-        """Adds the held-out AUCs where the ranking did not need them."""
-        if self.spec.rank_by != "separation":
+        """Adds the held-out AUCs where the ranking did not need them, unless it has them already."""
+        if not np.isnan(ranking.cv_auc).any():
             return ranking
         ranking = ranking.take(np.argsort(ranking.number))  # neighbours share most of their work
         batches = (ranking.number[start:stop] for start, stop in self._batches(0, len(ranking.number)))

@@ -32,12 +32,11 @@ class Ranking(NamedTuple):
 
     def ordered(self) -> Self:
         """Best first: by score, then loss, then names."""
-        # Three unstable sorts of unique integers are much faster than one lexsort.
-        key = np.zeros(len(self.number), dtype=np.int64)
-        for column in (-self.score, self.loss, self.number):
-            distinct, level = np.unique(column, return_inverse=True)
-            key = key * len(distinct) + level
-        return self.take(np.argsort(key))
+        # Unstable sorts that end in one of unique integers are much faster than one lexsort.
+        count, by_number = len(self.number), np.argsort(self.number, kind="stable")
+        scores, losses = (np.unique(column, return_inverse=True)[1] for column in (-self.score, self.loss))
+        key = (scores * count + losses)[by_number] * count + np.arange(count)
+        return self.take(by_number[np.sort(key) % count])
 
 
 def best_of(rankings: Iterable[Ranking], count: int) -> Ranking:

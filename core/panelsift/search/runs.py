@@ -53,7 +53,11 @@ class Runs:
         if start == stop:
             return {}
         if task.run == MAIN:
-            return search.best(task.size, start, stop, storage_quotas(search)[task.size])._asdict()
+            quotas = storage_quotas(search)
+            ranking = search.best(task.size, start, stop, quotas[task.size])
+            # Where every panel is stored, its AUCs need not wait for the one process that combines.
+            all_stored = all(quota == search.count(size) for size, quota in quotas.items())
+            return (search.with_aucs(task.size, ranking) if all_stored else ranking)._asdict()
         # Each part of an outer fold sends its own winner's verdict, so that no fold is prepared again to combine.
         assert unseen is not None
         winner = search.best(task.size, start, stop, 1)

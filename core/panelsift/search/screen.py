@@ -1,12 +1,14 @@
 """Chooses the candidates that the panels are drawn from."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from panelsift.errors import InputError, unknown_name
 from panelsift.mixed_model import compare_classes
 from panelsift.preprocessing import FittedPreprocessing
+from panelsift.preprocessing.fitted import detected
 from panelsift.schema import Floats, Ints
 from panelsift.search.cohorts import Development
 from panelsift.search.spec import PanelSearchSpec
@@ -20,6 +22,8 @@ class Learned:
     rows: Ints
     steps: FittedPreprocessing
     x: Floats
+    # How many features passed the presence filter or were named.
+    n_present: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +42,13 @@ def learning_rows(spec: PanelSearchSpec, development: Development) -> Ints:
 def learn(spec: PanelSearchSpec, development: Development) -> Learned:
     study, rows = development.study, learning_rows(spec, development)
     named = named_columns(study, [*spec.required_features, *(spec.candidates.features or [])])
-    steps, measured = study.fit_preprocessing(spec.preprocessing, rows, always_keep=named, ranked=spec.scale == "rank")
-    return Learned(rows, steps, steps.standardize(measured))
+    fit = partial(study.fit_preprocessing, spec.preprocessing, rows, ranked=spec.scale == "rank")
+    steps, measured = fit(always_keep=named)
+    if (n_present := len(steps.kept)) < spec.sizes[-1]:
+        # An outer fold must always give a panel, so the features that it detected most often fill up.
+        by_presence = np.argsort(-detected(spec.preprocessing, study.values[rows]).sum(axis=0), kind="stable")
+        steps, measured = fit(always_keep=np.union1d(named, by_presence[: spec.sizes[-1]]))
+    return Learned(rows, steps, steps.standardize(measured), n_present)
 
 
 def screen_features(study: Study, learned: Learned) -> Screen:
@@ -67,21 +76,28 @@ def choose_candidates(spec: PanelSearchSpec, study: Study, learned: Learned, scr
             passing = int((screen.p_values[order] < spec.candidates.max_p).sum())
             count = min(count, max(len(required) + passing, spec.sizes[-1]))
         chosen = np.r_[required, learned.steps.kept[order[: count - len(required)]]]
-    if len(chosen) < spec.sizes[-1]:
-        raise InputError(
-            f"A panel of {spec.sizes[-1]} needs as many candidates, and there are {len(chosen)}: "
-            f"{len(learned.steps.kept)} features pass the presence filter. Lower panel_size or "
-            "preprocessing.min_present, or allow more candidates."
-        )
     return np.array(sorted(chosen, key=study.features.__getitem__), dtype=np.int64)
 
 
 def check_screen(spec: PanelSearchSpec, study: Study, learned: Learned, screen: Screen) -> None:
     """On the real labels, the screen must give enough candidates by itself, and named ones must have been seen."""
     named = named_columns(study, [*spec.required_features, *(spec.candidates.features or [])])
+    if (available := len(named) if spec.candidates.features else learned.n_present) < spec.sizes[-1]:
+        mend = "name more candidates" if spec.candidates.features else "preprocessing.min_present"
+        raise InputError(
+            f"A panel of {spec.sizes[-1]} needs as many candidates, and there are {available}: "
+            f"{learned.n_present} features pass the presence filter. Lower panel_size or {mend}."
+        )
     for column in named:
-        if np.isnan(study.values[learned.rows, column]).all():
-            raise InputError(f"{study.features[column]!r} has no value in the training samples. Leave it out.")
+        name, values = study.features[column], study.values[learned.rows, column]
+        if np.isnan(values).all():
+            raise InputError(f"{name!r} has no value in the training samples. Leave it out.")
+        is_logged = spec.preprocessing.transform == "log2" and name in study.dataset.feature_index
+        if is_logged and set(values[~np.isnan(values)]) == {0, 1}:
+            raise InputError(
+                f"{name!r} holds only 0 and 1, and log2 would make it constant, since zero has no logarithm. If it is "
+                "a clinical variable, list it in the upload option `annotations`, and it will be used as it is."
+            )
     if (limit := spec.candidates.max_p) is not None:
         free = screen.p_values[~np.isin(learned.steps.kept, named)]
         if (passing := int((free < limit).sum())) < (needed := spec.sizes[-1] - len(named)):

@@ -58,8 +58,8 @@ def stability_of(search: Search, size: int, ranking: Ranking, fold_panels: Seque
 
 def tie_warnings(stability: Stability) -> list[Finding]:
     message = (
-        f"{stability.n_identical:,} panels tie with exactly the best score. They are ordered by held-out log loss and "
-        "then by name, so the first is not shown to be better than the others."
+        f"{stability.n_identical:,} panels tie with exactly the best score. They are ordered by held-out log loss or "
+        "separation, and then by name, so the first is not shown to be better than the others."
     )
     return [Finding(code="tied_panels", message=message)] if stability.n_identical > 1 else []
 
@@ -68,7 +68,8 @@ def _best_substitute(search: Search, best: Ints, member: int, ranking: Ranking) 
     spare = np.setdiff1d(np.arange(len(search.candidates)), best)
     if search.is_required[member] or not len(spare):
         return Substitute(feature=search.names[member], substitute=None, score=None)
-    swaps = {search.number(np.r_[best[best != member], other]): other for other in spare}
+    swapped = np.sort(np.column_stack([np.tile(best[best != member], (len(spare), 1)), spare]), axis=1)
+    swaps = dict(zip(search.numbers(swapped).tolist(), spare, strict=True))
     found = ranking.take(np.flatnonzero(np.isin(ranking.number, list(swaps)))[:1])
     if not len(found.number):  # none of them is among the stored panels
         found = best_of((search.best(len(best), number, number + 1, 1) for number in swaps), 1)
