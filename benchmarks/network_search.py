@@ -31,7 +31,9 @@ def main(stack_name: str = "embedded") -> None:
             f"A filtered page of panels: {seconds(page) * 1000:.0f} ms at first, then {seconds(page, 9) * 1000:.0f} ms"
         )
         print(f"Peak memory of a worker slot: {peak_megabytes(stack):.0f} MB")
-    show_ratio("Network search", ours, "JAX", peer_seconds("jax_network.py"))
+    for activation in ("tanh", "relu"):
+        theirs = peer_seconds("jax_network.py", "--activation", activation)
+        show_ratio("Network search", ours, f"JAX with {activation} units", theirs)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,6 @@ SEARCH = {
     "panel_size": 5,
     "folds": 5,
     "classifier": {"name": "neural_net", "hidden": 3, "epochs": 100},
-    "rank_by": "validation_auc",
 }
 
 
@@ -39,7 +38,7 @@ def demo(arguments: Namespace) -> None:
         from panelsift.simulation import planted_markers, simulate_study
 
         table = Path(folder, "simulated-study.csv")
-        write_table(simulate_study(), table)
+        write_table(simulate_study(effect=1.5), table)
         experiment = client.submit({**SEARCH, "dataset_id": upload(client, table, None, {})})
         report = arguments.report or Path("panelsift-report-demo.html")
         follow(client, experiment["id"], report, as_json=arguments.json, planted=planted_markers())
