@@ -3,6 +3,8 @@
 from math import comb
 from typing import NamedTuple
 
+import numpy as np
+
 from panelsift.classifiers.lda import Lda
 from panelsift.classifiers.neural_net import NeuralNet
 from panelsift.errors import LimitError
@@ -43,6 +45,7 @@ class Cost:
         self.n_training, self.n_classes = len(development.training), len(development.study.classes)
         self.n_trials = spec.folds + bool(development.is_validation.any())
         self.separation = spec.rank_by == "separation"
+        self.uneven_replicates = bool(np.ptp(np.bincount(development.study.subjects)))
 
     def count(self, n_candidates: int, size: int) -> int:
         n_required = len(self.spec.required_features)
@@ -56,7 +59,12 @@ class Cost:
         return self.n_panels(n_candidates) * (1 if self.separation else self.n_trials)
 
     def preparing(self) -> float:
-        return self._learning() + 1.5 * self.n_trials * self._normalizing()
+        return self._learning() + self._holding_out()
+
+    def permutation(self, n_candidates: int) -> float:
+        """The preprocessing of all features reads no label, so it is not repeated."""
+        ranking = sum(self.ranking(n_candidates, size) for size in self.spec.sizes)
+        return self._screening() + ranking + (0 if self.separation else self._holding_out())
 
     def ranking(self, n_candidates: int, size: int, run: int = MAIN) -> float:
         if self.separation:
@@ -129,7 +137,15 @@ class Cost:
 
     def _learning(self) -> float:
         """Preprocessing and screening every feature once."""
-        return 0.003 + 1e-5 * self.n_samples + (1.5e-6 + 5e-8 * self.n_samples) * self.n_features + self._normalizing()
+        return self._screening() + self._normalizing() + self.n_samples * (5e-6 + 4e-8 * self.n_features)
+
+    def _screening(self) -> float:
+        per_value = 6e-8 if self.uneven_replicates else 1e-8  # the mixed model then has no closed form
+        return 0.002 + 3e-6 * self.n_samples + (8e-7 + per_value * self.n_samples) * self.n_features
+
+    def _holding_out(self) -> float:
+        """Preprocessing the candidates for each fold."""
+        return self.n_trials * (5e-4 + 2e-9 * self.n_samples * self.n_features + 1.5 * self._normalizing())
 
     def _normalizing(self) -> float:
         per_value = {"none": 0.0, "quantile": 3.5e-8}.get(self.spec.preprocessing.normalize, 1e-8)

@@ -18,11 +18,10 @@ def plan_null(spec: PanelSearchSpec, dataset: Dataset) -> NullPlan:
     development = select_cohorts(spec, dataset).development
     n_candidates = len(Search.prepare(spec, development).candidates)
     cost = Cost(spec, development, n_outer=0)
-    screening = 1e-3 + 1e-8 * development.study.values.size if cost.separation else cost.preparing()
     return NullPlan(
         statistics=["squared_separation" if cost.separation else "negative_log_loss"],
         n_fits=cost.n_fits(n_candidates),
-        cpu_seconds=screening + sum(cost.ranking(n_candidates, size) for size in spec.sizes),
+        cpu_seconds=cost.permutation(n_candidates),
     )
 
 
