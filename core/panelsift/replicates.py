@@ -17,6 +17,7 @@ from panelsift.study import Design, Study, codes
 # Shares of samples that have a look-alike.
 _REFUSE_ABOVE = 0.3
 _WARN_ABOVE = 0.1
+_COPIES = "duplicate_samples"
 # A larger cluster that mixes classes is more likely a batch than a person.
 _LARGEST_MIXED = 5
 _MIN_GROUPS = 3
@@ -64,6 +65,9 @@ def guard_replicates(design: Design, study: Study) -> list[Finding]:
             f"training and testing. {decisive[0].message} If each sample really is from another person, set "
             '"independent_samples": true.'
         )
+    # Naming a subject column does not keep copies under two names together.
+    if not design.independent_samples and (copies := [item for item in evidence if item.code == _COPIES]):
+        raise InputError(f"A model would be tested on samples that it had learned. {copies[0].message}")
     return [item.finding() for item in evidence]
 
 
@@ -154,7 +158,7 @@ def _copies(study: Study, copies: list[tuple[int, ...]]) -> Iterable[Evidence]:
             f"{sum(map(len, copies))} samples have exactly the same values as another: {_examples(study, copies)}. "
             'Remove the copies, or give them the same value in a column and set "subject" to it.'
         )
-        yield _evidence(study, "duplicate_samples", message, copies)
+        yield _evidence(study, _COPIES, message, copies)
 
 
 def _lookalikes(study: Study, copies: list[tuple[int, ...]], most_compared: int) -> Iterable[Evidence]:

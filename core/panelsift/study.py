@@ -16,6 +16,7 @@ from panelsift.recognition import all_marks
 from panelsift.schema import Bools, Finding, Floats, Ints, Schema
 
 MAX_CLASSES = 50
+_LARGEST_VALUE = 1e30
 
 
 def _as_text(value: Any) -> Any:
@@ -168,7 +169,7 @@ def select_study(
     if clinical:
         values = np.column_stack([values, *(dataset.numbers(name)[rows] for name in clinical)])
 
-    return Study(
+    study = Study(
         dataset=dataset,
         rows=rows,
         values=values,
@@ -183,6 +184,8 @@ def select_study(
         batches=None if design.batch is None else codes(np.array(dataset.column(design.batch))[rows].tolist()),
         n_unlabelled=labels.count(None),
     )
+    _check_magnitudes(study)
+    return study
 
 
 def has_level(column: Column, levels: Sequence[str], name: str) -> Bools:
@@ -198,6 +201,16 @@ def has_level(column: Column, levels: Sequence[str], name: str) -> Bools:
 def unlabelled_warning(counts: SampleCounts) -> list[Finding]:
     message = f"{counts.unlabelled} samples have no label and were left out."
     return [Finding(code="unlabelled_samples", message=message)] if counts.unlabelled else []
+
+
+def _check_magnitudes(study: Study) -> None:
+    """Such a number is a program's code for a missing value, and its square would overflow."""
+    if max(np.fmax.reduce(study.values, axis=None), -np.fmin.reduce(study.values, axis=None)) > _LARGEST_VALUE:
+        for row, column in np.argwhere((np.abs(study.values) > _LARGEST_VALUE) & np.isfinite(study.values))[:1]:
+            raise InputError(
+                f"Sample {study.samples[row]!r} has {study.values[row, column]:g} for {study.features[column]!r}, "
+                "which no instrument measures. Empty the cell if it stands for a missing value, or rescale the table."
+            )
 
 
 def _class_of_level(label: Label, labels: Column, included: Bools) -> dict[str | None, str]:

@@ -114,7 +114,7 @@ def test_svm_is_as_sure_as_the_data_allow(effect, low, high):
 def test_scikit_learn_gives_the_same(n_classes):
     x, y, unseen, _ = problem(80, 6, n_classes, 0.5)
     for spec, oracle in [
-        ({"name": "logistic", "c": 0.5}, LogisticRegression(C=0.5)),
+        ({"name": "logistic", "c": 0.5}, LogisticRegression(C=0.5, tol=1e-4 if n_classes > 2 else 1e-12)),
         ({"name": "random_forest", "trees": 12}, RandomForestClassifier(12, random_state=7)),
     ]:
         found = classifier(**spec).fit(x, y, n_classes, 7).probabilities(unseen)

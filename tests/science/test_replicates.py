@@ -119,7 +119,9 @@ def test_one_exact_copy_is_refused(p):
     values[7] = values[0]
     with pytest.raises(InputError, match="'s0' with 's7'"):
         guard(table(values))
-    assert list(guard(table(values, who=range(60)), subject="who")) == ["duplicate_samples"]
+    with pytest.raises(InputError, match="tested on samples that it had learned"):
+        guard(table(values, who=range(60)), subject="who")
+    assert list(guard(table(values, who=range(60)), subject="who", independent_samples=True)) == ["duplicate_samples"]
 
 
 def test_one_rescaled_copy_warns():

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from panelsift.classifiers.logistic import Logistic
 from panelsift.combinations import rank, unrank
 from panelsift.kernels.auc import panel_aucs
 from panelsift.kernels.linear_panels import panel_discriminants, walk_separations
@@ -48,6 +50,19 @@ def test_linear_kernels_equal_a_solve_for_each_panel(choice, share, seed):
     assert distances == pytest.approx([w @ difference[panel] for w, panel in zip(weights, panels, strict=True)])
     expected = [w @ centred[panel] for w, panel in zip(weights, panels, strict=True)]
     np.testing.assert_allclose(logits, expected, rtol=1e-5, atol=1e-6)
+
+
+@given(st.integers(6, 700), st.integers(1, 6), st.sampled_from([0, 1, 8]), st.sampled_from([0.01, 1, 100]))
+def test_logistic_panels_equal_scikit_learn(n_samples, size, effect, c):
+    y = (np.arange(n_samples) % 3 == 0).astype(int)
+    x = np.random.default_rng(n_samples).normal(size=(n_samples, 7)) + effect * y[:, None]
+    x[:, 5], x[:, 6] = x[:, 0], 0
+    panels, classifier = np.array(list(combinations(range(7), size)))[::9], Logistic(c=c)
+    for panel, logits in zip(panels, classifier.panel_logits(x, y, x[:9], panels, 0).T, strict=True):
+        oracle = LogisticRegression(C=c, solver="newton-cg", tol=1e-10, max_iter=1000).fit(x[:, panel], y)
+        np.testing.assert_allclose(logits, oracle.decision_function(x[:9, panel]), atol=1e-3)
+        shares = classifier.fit(x[:, panel], y, 2, 0).probabilities(x[:9, panel])
+        np.testing.assert_allclose(shares, oracle.predict_proba(x[:9, panel]), atol=1e-4)
 
 
 @pytest.mark.parametrize("n_samples", [5, 80, 900])

@@ -103,7 +103,7 @@ def test_samples_in_no_part_or_without_a_label_are_counted():
 def test_a_copy_under_another_subject_is_refused_though_a_subject_is_named():
     dataset = annotated(small_study(), person=range(100))
     dataset.values[50] = dataset.values[2]
-    with pytest.raises(InputError, match=r"exactly the same values.*'A0003', 'B0051'"):
+    with pytest.raises(InputError, match=r"exactly the same values.*'A0003' with 'B0051'"):
         search(dataset, subject="person")
 
 

@@ -3,10 +3,12 @@
 from abc import abstractmethod
 
 import numpy as np
+from numpy.typing import NDArray
 
 from panelsift.schema import Floats, Ints, Schema
 
 INCONCLUSIVE = -1
+LARGEST_PANEL = 10
 
 
 class Fitted(Schema):
@@ -47,6 +49,18 @@ class Classifier(Schema):
 
     def held_out_seconds(self, n_samples: int, widths: list[int], n_classes: int) -> float:
         return sum(self.seconds(n_samples, width, n_classes) for width in widths)
+
+
+class PanelClassifier(Classifier):
+    """A method with a kernel that fits thousands of two-class panels in one call."""
+
+    @abstractmethod
+    def panel_logits(self, train: Floats, y: Ints, held_out: Floats, panels: Ints, seed: int) -> NDArray[np.float32]:
+        """The logit of class 1, a row a held-out sample and a column a panel, from the model that `fit` gives."""
+
+    @abstractmethod
+    def panel_seconds(self, n_samples: int, size: int) -> float:
+        """Roughly what one panel's fit costs on one core, among many in a call of `panel_logits`."""
 
 
 class NestingClassifier(Classifier):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import softmax
 
-from panelsift.classifiers.base import Classifier, Fitted
+from panelsift.classifiers.base import LARGEST_PANEL, Fitted, PanelClassifier
 from panelsift.schema import Floats, Ints, StoredFloats
 
 Singles = NDArray[np.float32]
@@ -20,7 +20,6 @@ LONGEST_GRADIENT = 0.15  # of the mean loss; the cap keeps correlated or outlyin
 DRIFT = -1e-15  # keeps a silent unit's weights from decaying into subnormal numbers, on which many processors crawl
 START_LENGTH = 0.5
 LARGEST_INPUT = 1e6  # standard deviations; keeps every sum within float32
-LARGEST_PANEL = 10
 
 
 class FittedNetwork(Fitted):
@@ -40,7 +39,7 @@ class FittedNetwork(Fitted):
         return softmax((activations[:, None, :] * self.output_weights).sum(axis=2) + self.output_biases, axis=1)
 
 
-class NeuralNet(Classifier):
+class NeuralNet(PanelClassifier):
     name: Literal["neural_net"] = "neural_net"
     hidden: int = Field(3, ge=1, le=32, description="Units in the hidden layer")
     epochs: int = Field(100, ge=1, le=10_000, description="Passes over the training samples, one step each")
@@ -62,7 +61,6 @@ class NeuralNet(Classifier):
         )
 
     def panel_logits(self, train: Floats, y: Ints, held_out: Floats, panels: Ints, seed: int) -> Singles:
-        """The logit of class 1, a row a held-out sample and a column a panel, from the network that `fit` gives."""
         return self._train_panels(train, y, held_out, panels, seed)[1]
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
@@ -72,7 +70,6 @@ class NeuralNet(Classifier):
         return self.epochs * (4.5e-5 + n_samples * a_sample)
 
     def panel_seconds(self, n_samples: int, size: int) -> float:
-        """Roughly what one panel's fit costs on one core, among many in a call of `panel_logits`."""
         return self.epochs * (n_samples + 8) * (2.5e-10 + 4.3e-11 * self.hidden * (size + 2))
 
     def starting_weights(self, size: int, y: Ints, n_classes: int, seed: int) -> Singles:

@@ -11,7 +11,7 @@ from panelsift.audit import audit_study, cohort_shift
 from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan, Shard
 from panelsift.replicates import guard_replicates
 from panelsift.search import summary
-from panelsift.search.cohorts import check_cohorts, check_magnitudes, select_cohorts
+from panelsift.search.cohorts import check_cohorts, select_cohorts
 from panelsift.search.cost import BASELINES, MAIN, Cost
 from panelsift.search.estimate import Verdict, baselines_from, estimate_from, estimate_warnings, mean_auc
 from panelsift.search.null import null_statistics, plan_null
@@ -33,7 +33,6 @@ def plan(spec: PanelSearchSpec, inputs: Inputs) -> Plan[PanelSearchSpec]:
     cohorts = select_cohorts(spec, inputs.dataset)
     development = cohorts.development
     check_classes(spec, cohorts.everyone)
-    check_magnitudes(cohorts.everyone)
     warnings = guard_replicates(spec, cohorts.everyone)
     check_cohorts(spec, cohorts)
     spec, resolving = resolve_spec(spec, cohorts)

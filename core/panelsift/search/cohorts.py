@@ -7,7 +7,6 @@ import numpy as np
 
 from panelsift.dataset import Dataset
 from panelsift.errors import InputError, quoted
-from panelsift.lookalikes import exact_copies
 from panelsift.randomness import stream
 from panelsift.schema import Bools, Ints
 from panelsift.search.result import Part
@@ -17,7 +16,6 @@ from panelsift.study import Study, codes, has_level, select_study
 
 TRAIN, VALIDATION, TEST, UNUSED = range(4)
 PART_NAMES: tuple[Part, ...] = ("train", "validation", "test")
-_LARGEST_VALUE = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +96,6 @@ def check_cohorts(spec: PanelSearchSpec, cohorts: Cohorts) -> None:
     """Refuse a split that leaks a subject, or leaves a class too small for the folds."""
     study, parts = cohorts.everyone, cohorts.parts
     _check_subjects_stay_apart(study, parts)
-    if not spec.independent_samples:
-        _check_copies(study)
     nested = cohorts.test is None
     least = {TRAIN: 4 if nested else 3}
     if split := spec.split:
@@ -158,28 +154,6 @@ def _assign_parts(study: Study, split: Split | None, seed: int) -> Ints:
         parts[[level in split.validation for level in cohort]] = VALIDATION
         parts[[level in split.test for level in cohort]] = TEST
     return parts
-
-
-def check_magnitudes(study: Study) -> None:
-    """Such a number is a program's code for a missing value, and its square would overflow."""
-    if max(np.fmax.reduce(study.values, axis=None), -np.fmin.reduce(study.values, axis=None)) > _LARGEST_VALUE:
-        for row, column in np.argwhere((np.abs(study.values) > _LARGEST_VALUE) & np.isfinite(study.values))[:1]:
-            raise InputError(
-                f"Sample {study.samples[row]!r} has {study.values[row, column]:g} for {study.features[column]!r}, "
-                "which no instrument measures. Empty the cell if it stands for a missing value, or rescale the table."
-            )
-
-
-def _check_copies(study: Study) -> None:
-    """Naming a subject column satisfies the replicate guard, but does not keep copies under two names together."""
-    if study.subject_column is None:
-        return
-    if copies := [rows for rows in exact_copies(study) if np.ptp(study.subjects[list(rows)])]:
-        raise InputError(
-            "Samples of different subjects have exactly the same values, so the search could be tested on what it "
-            f"had learned: {quoted(study.samples[row] for rows in copies for row in rows)}. "
-            f"Remove the copies, or give them the same value of {study.subject_column!r}."
-        )
 
 
 def _check_subjects_stay_apart(study: Study, parts: Ints) -> None:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from panelsift.classifiers.base import PanelClassifier
 from panelsift.classifiers.lda import Lda
-from panelsift.classifiers.neural_net import NeuralNet
 from panelsift.errors import LimitError
 from panelsift.experiments.kind import SHARD_SECONDS, Shard
 from panelsift.search.baselines import N_RANDOM_PANELS
@@ -162,7 +162,7 @@ class Cost:
         classifier, n_scored = self.spec.classifier, 1 if self.n_classes == 2 else self.n_classes
         if isinstance(classifier, Lda):
             fits = n_scored * (5e-8 * self.n_trials + 2e-10 * size * self.n_samples)
-        elif isinstance(classifier, NeuralNet) and self.n_classes == 2:
+        elif isinstance(classifier, PanelClassifier) and self.n_classes == 2:
             fits = (self.n_trials - 1) * classifier.panel_seconds(self.n_training, size)
         else:
             fits = self.n_trials * self._fit(size)

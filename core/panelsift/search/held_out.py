@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelsift.classifiers import Classifier
+from panelsift.classifiers.base import PanelClassifier
 from panelsift.classifiers.lda import Lda
-from panelsift.classifiers.neural_net import NeuralNet
 from panelsift.schema import Floats, Ints
 
 # Indexed by class, panel and sample: the log odds of the class against the rest. Of two classes, only the positive.
@@ -31,7 +31,7 @@ class Trial:
     def log_odds(self, panels: Ints) -> LogOdds:
         if isinstance(self.classifier, Lda):
             return self._linear_log_odds(panels)
-        if isinstance(self.classifier, NeuralNet) and self.n_classes == 2:
+        if isinstance(self.classifier, PanelClassifier) and self.n_classes == 2:
             return self.classifier.panel_logits(self.train, self.y, self.held_out, panels, self.seed).T[None]
         shares = np.array([self.probabilities(panel) for panel in panels])
         return _against_the_rest(np.log(np.maximum(shares, 1e-300)).transpose(2, 0, 1))

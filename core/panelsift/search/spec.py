@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from panelsift.classifiers import AnyClassifier
+from panelsift.classifiers.base import LARGEST_PANEL
 from panelsift.classifiers.lda import Lda
 from panelsift.experiments.kind import ComparisonSpec
 from panelsift.schema import Schema
@@ -12,7 +13,7 @@ from panelsift.study import Level
 
 MAX_CANDIDATES = 2000
 
-PanelSize = Annotated[int, Field(ge=1, le=10)]
+PanelSize = Annotated[int, Field(ge=1, le=LARGEST_PANEL)]
 RankBy = Literal["separation", "pooled_auc", "validation_auc", "cv_auc"]
 
 
