@@ -48,6 +48,40 @@ def test_codes_and_row_counts_are_annotations_whatever_their_name(load, cells):
     assert load(content, features=["AD"]).features == ["AD", *PROTEINS]
 
 
+@pytest.mark.parametrize("name", ["Factor 8", "SET7", "NO", "y"])
+def test_a_name_with_two_meanings_is_settled_by_its_values(load, name):
+    assert load(text(table(**{"x": PROTEINS["CRP"], name: PROTEINS["ALB"]}))).features == ["x", name, *PROTEINS]
+    assert list(load(text(table(**{"x": PROTEINS["CRP"], name: [20, 30] * 6}))).annotations) == [name]
+
+
+def test_small_whole_numbers_in_a_series_of_measurements_are_measurements(load):
+    columns = {"1": [1, 2] * 6, "2": range(N), "3": PROTEINS["ALB"], "4": PROTEINS["CRP"]}
+    dataset = load(text(table(**{f"f{number}": cells for number, cells in columns.items()})))
+    assert (dataset.features[:4], codes(dataset)) == (["f1", "f2", "f3", "f4"], [])
+    unnamed = load(text(table(**{f"V{number}": cells for number, cells in columns.items()})))
+    assert list(unnamed.annotations) == ["V1", "V2"]
+
+
+@pytest.mark.parametrize("header", ["tube", "name"])
+def test_a_slip_in_the_ids_is_refused_whatever_their_column_is_called(load, header):
+    content = text([[header, *table()[0][1:]], *table()[1:], table()[3]])
+    with pytest.raises(InputError, match="Duplicate sample id 'S2', in rows 4 and 14"):
+        load(content)
+    assert not load(content, annotations=[header]).has_ids
+
+
+@pytest.mark.parametrize(
+    ("content", "features"),
+    [
+        ("B,A,group\n1042,1.5,a\n2007,2.5,b\n", ["B", "A"]),
+        ("B,group,A\n1042,a,150\n2007,b,250\n", ["B", "A"]),
+        ("f1,group,f2\n1042,a,1.5\n2007,b,2.5\n", ["f1", "f2"]),
+    ],
+)
+def test_whole_intensities_in_the_first_column_are_no_ids(load, content, features):
+    assert load(content).features == features
+
+
 def test_small_counts_are_features_in_a_table_of_counts(load):
     counts = np.random.default_rng(1).poisson(np.geomspace(0.2, 30, 200), (N, 200))
     rows = [["sample", *(f"G{number}" for number in range(200))], *zip(IDS, *counts.T.tolist(), strict=True)]
@@ -103,6 +137,9 @@ def test_zeros_an_empty_sample_and_a_protein_never_detected_are_kept(load):
         ("A,patient_id,Sample Name\n1.5,p1,007\n2.5,p2,1.0\n", ["007", "1.0"], True),
         ("patient_id,A\np1,1.5\np1,2.5\n", ["1", "2"], False),
         ("tube,group,A\nt1,a,1.5\nt2,b,2.5\n", ["t1", "t2"], True),
+        ("tube,A,group\n007,150,a\n012,250,b\n", ["007", "012"], True),
+        ("tube,group,A\n1042,a,1.5\n2007,b,2.5\n", ["1042", "2007"], True),
+        ("tube,group,A\n101,a,15\n102,b,25\n103,a,35\n", ["101", "102", "103"], True),
     ],
 )
 def test_the_id_column_is_recognised(load, content, samples, has_ids):

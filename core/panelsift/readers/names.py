@@ -32,11 +32,11 @@ ABOUT_FEATURES = re.compile(
 )
 SUMMARY_ROW = re.compile("(?:grand)?totals?|sum|mean|average|median|stdev")
 
-_NUMBERED = "class|label|group|grouping|batch|cohort|condition|factor|visit|plate|outcome|diagnosis|timepoint"
+_NUMBERED = "class|label|group|grouping|batch|cohort|condition|visit|plate|outcome|diagnosis|timepoint"
 _TOPICS = (
     f"{_SUBJECTS}|(?:{_NUMBERED})[0-9]?|sample|specimen|id|idx|index|row|age|sex|gender|male|female|bmi|bodymassindex|"
     "weight|height|race|ethnicity|smoker|smoking|replicate|rep|techrep|biorep|run|injection|order|fraction|site|center|"
-    "centre|hospital|study|set[0-9]|split|fold|well|position|slide|chip|lot|instrument|operator|date|time|day|week|"
+    "centre|hospital|study|factor|split|fold|well|position|slide|chip|lot|instrument|operator|date|time|day|week|"
     "month|year|hour|status|stage|grade|dx|disease|case|control|cancer|tumou?r|healthy|response|responder|target|"
     "treatment|treated|dose|arm|genotype|phenotype|type|subtype|category|event|death|dead|survival|followup|relapse|"
     "recurrence|severity|gleason|mmse|barcode|dilution|volume|notes?|comments?|name|code|score|train|test"
@@ -46,8 +46,12 @@ _FILLERS = (
     "overall|no|nr|number|ms|lc|size|state|point|plex|tmt"
 )
 _DESCRIBES = re.compile(
-    f"(?:{_FILLERS}){{0,2}}(?:{_TOPICS})(?:(?:{_TOPICS}|{_FILLERS})s?){{0,3}}|years|days|months|no|nr|number"
+    f"(?:{_FILLERS}){{0,2}}(?:{_TOPICS})(?:(?:{_TOPICS}|{_FILLERS})s?){{0,3}}|years|days|months|nr|number"
 )
+# A design's factor or a row's number if they hold whole numbers; otherwise a clotting factor, SET7 or nitric oxide.
+CODE_OR_ANALYTE = re.compile("(?:factor|set)[0-9]|no")
+# The stem of `f1` or `P0001`. `V1` and `column 1` are what programs call any column that has no name.
+_SERIES = re.compile(r"(?!(?:v|var|col|column|field)[ _.]?\d)(\D+)\d+", re.IGNORECASE)
 _DESCRIBES_BY_SHAPE = re.compile(
     r"^_|^y$|[a-z]I[Dd]$|(?i:^(?:is|has)_|^(?:age|date|time|days|months|years)[ _.](?:at|of|to|in|since|from)[ _.]"
     r"|[ _.](?:id|age|date|status|score|order|label|batch|stage|grade|days|months|years)$)"
@@ -75,6 +79,10 @@ def is_named(pattern: re.Pattern[str], name: str) -> bool:
 def describes_samples(name: str) -> bool:
     """Only whole names count: `AGER`, `BMI1` and `Sex hormone-binding globulin` are proteins."""
     return is_named(_DESCRIBES, name) or _DESCRIBES_BY_SHAPE.search(name) is not None
+
+
+def series(name: str) -> str | None:
+    return match[1] if (match := _SERIES.fullmatch(name)) else None
 
 
 def names_features(name: str) -> bool:

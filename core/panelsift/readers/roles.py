@@ -1,5 +1,6 @@
 """Which of a plain table's variables are features, and which describe the samples."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from panelsift.dataset import Column
 from panelsift.errors import InputError, quoted, unknown_name
 from panelsift.readers import limits
-from panelsift.readers.names import describes_samples
+from panelsift.readers.names import CODE_OR_ANALYTE, describes_samples, is_named, series
 from panelsift.readers.numbers import GARBLED, NUMBER, TEXT, States
 from panelsift.readers.table import Table
 from panelsift.schema import Bools, Floats
@@ -16,6 +17,7 @@ MAX_CODE = 10
 MIN_INDEX_ROWS = 8
 # The reasons for which a variable is an annotation, as the user sees them.
 CHOSEN, NAMED, WORDS, UNNAMED, CODES, INDEX = "option", "name", "text", "no name", "codes", "row index"
+SERIAL = "serial number"
 
 
 def annotation_reasons(
@@ -31,12 +33,13 @@ def annotation_reasons(
     forced = set(options.features)
     reasons = {}
     for index, name in enumerate(names):
-        if name not in forced and (reason := CHOSEN if name in chosen else _reason_in_name(name)):
+        if name not in forced and (reason := CHOSEN if name in chosen else _reason_in_name(names, index, values)):
             reasons[index] = reason
     undecided = np.array([index not in reasons and name not in forced for index, name in enumerate(names)], dtype=bool)
     wordy = holds_words(values, states, undecided, texts)
     reasons |= dict.fromkeys(np.flatnonzero(wordy).tolist(), WORDS)
-    coded = _coded(values, undecided & ~wordy & (states < TEXT).all(axis=0))
+    numeric = undecided & ~wordy & (states < TEXT).all(axis=0)
+    coded = _outside_series(names, _coded(values, numeric), numeric)
     if coded:
         table.notes.warn(
             "columns_set_aside",
@@ -46,8 +49,27 @@ def annotation_reasons(
     return dict(sorted((reasons | coded).items()))
 
 
-def _reason_in_name(name: str) -> str | None:
+def _reason_in_name(names: Sequence[str], index: int, values: Floats) -> str | None:
+    name = names[index]
+    # Beside `x`, a `y` need not be the outcome.
+    if is_named(CODE_OR_ANALYTE, name) or (name == "y" and "x" in names):
+        return NAMED if are_whole(values[:, index]) else None
     return UNNAMED if not name else NAMED if describes_samples(name) else None
+
+
+def are_whole(values: Floats) -> Bools:
+    """For each column, whether no number in it has a fraction."""
+    return np.asarray(~((values != np.round(values)) & ~np.isnan(values)).any(axis=0))
+
+
+def _outside_series(names: Sequence[str], coded: dict[int, str], numeric: Bools) -> dict[int, str]:
+    """Where most of `f1`, `f2` and `f3` are measurements, so is the one that happens to hold small whole numbers."""
+    if not any(series(names[index]) for index in coded):
+        return coded
+    members = Counter(series(names[index]) for index in np.flatnonzero(numeric).tolist())
+    suspects = Counter(series(names[index]) for index in coded)
+    measured = {stem for stem, count in suspects.items() if stem and 2 * count <= members[stem]}
+    return {index: reason for index, reason in coded.items() if series(names[index]) not in measured}
 
 
 def holds_words(values: Floats, states: States, among: Bools, texts: Callable[[list[int]], list[Column]]) -> Bools:
@@ -72,8 +94,7 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
     """Labels, batches and row counts typed as numbers, under names that do not give them away."""
     whole = numeric.copy()
     for rows in (values[:16], values):
-        candidates = rows[:, whole]
-        whole[whole] = ~((candidates != np.round(candidates)) & ~np.isnan(candidates)).any(axis=0)
+        whole[whole] = are_whole(rows[:, whole])
     lowest, highest = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     varied = numeric & (highest > lowest)
     small = whole & varied & (lowest >= -1) & (highest <= MAX_CODE)

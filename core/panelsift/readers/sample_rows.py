@@ -24,6 +24,8 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
     reasons = roles.annotation_reasons(table, table.names, cells.values[whole], cells.states[whole], texts)
     blank = set(range(len(table.names))) - set(used.tolist())
     reasons = {column: reason for column, reason in reasons.items() if column not in blank}
+    if used[0] not in reasons and _holds_serial_numbers(cells, rows, used, reasons):
+        reasons[used[0]] = roles.SERIAL
     typed = [column for column, reason in reasons.items() if reason not in (roles.CODES, roles.INDEX)]
     described = dict(zip(typed, texts(typed), strict=True))
     for column in reasons.keys() - described.keys():
@@ -38,6 +40,7 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
         samples = [str(number + 1) for number in range(len(rows))]
     else:
         mend = " If these are replicates, set `sample_id` to a column that tells them apart."
+        mend += " If the column holds no ids, list it in `annotations`."
         mend += " If the table has a row for each measurement, set `layout` to `long`."
         samples = distinct_names(table, "sample id", table.column(id_column, rows), "row", row_numbers, mend)
         if not is_named(names.SUBJECT_ID, table.names[id_column]) and reasons.get(id_column) != roles.CHOSEN:
@@ -68,6 +71,31 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
         feature_info=feature_info(features),
         has_ids=not counted,
     )
+
+
+def _holds_serial_numbers(cells: Cells, rows: Ints, used: Ints, reasons: dict[int, str]) -> bool:
+    """Whether the first column, under a name that says nothing, numbers the samples: 007 or 1042 is no measurement."""
+    table, name = cells.table, cells.table.names[used[0]]
+    typed = table.column(used[0], rows)
+    if name in table.options.features or not all(cell and cell.isdigit() for cell in typed):
+        return False
+    if any(re.match(r"0\d", cell or "") for cell in typed):
+        return True
+    # Unpadded numbers must be nearly all different, and stand apart from the measurements with labels in between.
+    rest = [column for column in used[1:].tolist() if column not in reasons]
+    if used[1] not in reasons or not rest or not _nearly_distinct(typed):
+        return False
+    stem = names.series(name)
+    if stem and any(names.series(table.names[column]) == stem for column in rest):
+        return False
+    numbers = cells.values[rows, used[0]]
+    is_run = len(rows) > 2 and np.ptp(numbers) == len(rows) - 1
+    return bool(is_run or not roles.are_whole(cells.values[np.ix_(rows[:100], rest[:100])]).any())
+
+
+def _nearly_distinct(cells: Column) -> bool:
+    """Ids with a slip or two, rather than labels or the subjects of replicates."""
+    return len(set(cells)) >= 0.9 * len(cells)
 
 
 def _check_header(cells: Cells, column: int, row: int) -> None:
@@ -103,6 +131,7 @@ def _id_column(table: Table, described: dict[int, Column], reasons: dict[int, st
     row_names = [
         column for column in free if not (table.names[column] if is_parquet else any(table.names[: column + 1]))
     ]
+    by_content = (roles.WORDS, roles.SERIAL)
     # A column that is called the sample id is the id even if it repeats: that is an error to report.
     candidates = [
         *sorted(
@@ -113,7 +142,15 @@ def _id_column(table: Table, described: dict[int, Column], reasons: dict[int, st
         *named(names.RUN_ID, unique),
         *named(names.SUBJECT_ID, unique),
         *(column for column in unique if names.squashed(table.names[column]).endswith("id")),
-        *(column for column in unique if reasons[column] == roles.WORDS and not any(table.names[:column])),
+        *(column for column in unique if reasons[column] in by_content and not any(table.names[:column])),
         *(column for column in row_names if column in unique),
+        # Numbering the rows instead would hide a sample that was entered twice.
+        *(
+            column
+            for column in free
+            if not any(table.names[:column])
+            and (reasons[column] in by_content or is_named(names.RUN_ID, table.names[column]))
+            and _nearly_distinct(described[column])
+        ),
     ]
     return candidates[0] if candidates else None
