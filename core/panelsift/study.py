@@ -1,6 +1,7 @@
 """Which samples and features an experiment uses, their classes, and who they came from."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,11 +23,11 @@ _LARGEST_VALUE = 1e30
 def _as_text(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.15g}"
-    return plain_level(str(value)) if isinstance(value, int | str) and not isinstance(value, bool) else value
+    return plain_level(str(value)) if isinstance(value, int | str) else value
 
 
-# A value in an annotation column. JSON numbers are accepted, since labels are often typed as 0 and 1.
-Level = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float)]
+# A value in an annotation column. JSON numbers and booleans are accepted, since labels are often typed as such.
+Level = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
 
 
 class Label(Schema):
@@ -46,6 +47,27 @@ class Design(Schema):
     batch: str | None = None
     where: dict[str, list[Level]] = Field(default_factory=dict)
     exclude_features: list[str] = Field(default_factory=list)
+
+    def spelled_as_in(self, dataset: Dataset) -> Self:
+        """Reading joins `Cancer` and `cancer` under one spelling, and the user may have asked for the other."""
+        if not any(warning.code == "letter_case" for warning in dataset.warnings):
+            return self
+        label, labels = self.label, dataset.column(self.label.column)
+        if label.classes is not None:
+            classes = {name: _respelled(levels, labels) for name, levels in label.classes.items()}
+            label = label.model_copy(update={"classes": classes})
+        elif label.positive is not None:
+            label = label.model_copy(update={"positive": _respelled([label.positive], labels)[0]})
+        where = {name: _respelled(levels, dataset.column(name)) for name, levels in self.where.items()}
+        return self.model_copy(update={"label": label, "where": where})
+
+
+def _respelled(levels: list[str], column: Column) -> list[str]:
+    """Only where one value of the column fits: `Aa` and `aa` may both be there."""
+    spellings = defaultdict(list)
+    for value in set(filter(None, column)):
+        spellings[value.casefold()].append(value)
+    return [found[0] if len(found := spellings[level.casefold()]) == 1 else level for level in levels]
 
 
 class SampleCounts(Schema):

@@ -135,3 +135,25 @@ def test_what_is_needed_cannot_be_deleted(stack):
         assert project.http.delete(path).status_code == 204
         refusal(project.http.get(path), 404)
         refusal(project.http.delete(path), 404)
+
+
+@pytest.mark.parametrize(
+    ("typed", "asked", "resolved"),
+    [
+        (["Cancer", "well", "Cancer", "well", "cancer", "well"], {"positive": "cancer"}, {"positive": "Cancer"}),
+        (["True", "False"] * 3, {"positive": True}, {"positive": "True"}),
+        (
+            ["Cancer", "well", "Cancer", "well", "CANCER", "well"],
+            {"positive": "ill", "classes": {"ill": ["CANCER"], "not": ["well"]}},
+            {"positive": "ill", "classes": {"ill": ["Cancer"], "not": ["well"]}},
+        ),
+    ],
+)
+def test_a_label_is_found_in_any_spelling_that_reading_joins(embedded, typed, asked, resolved):
+    project = shared_project(embedded)
+    rows = [["sample", "group", "sex", "ALB"], *zip("ABCDEF", typed, "FFFFFf", np.arange(6) + 0.5, strict=True)]
+    spec = {"kind": "differential", "dataset_id": body(project.upload(rows), 201)["id"], "where": {"sex": ["f"]}}
+    experiment_id = project.finish(spec | {"label": {"column": "group", **asked}})
+    stored = project.get(f"/v1/experiments/{experiment_id}")["spec"]
+    assert (stored["label"], stored["where"]) == ({"column": "group", "classes": None, **resolved}, {"sex": ["F"]})
+    assert project.get(f"/v1/experiments/{experiment_id}/features")["items"][0]["log2_fold_change"] < 0

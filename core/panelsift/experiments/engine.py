@@ -14,6 +14,7 @@ from panelsift.errors import InputError
 from panelsift.experiments.kind import Inputs, Outcome, Plan, Provenance, Result, Spec
 from panelsift.experiments.registry import KINDS, AnySpec
 from panelsift.model import Model
+from panelsift.study import Design
 
 _SPECS: TypeAdapter[Spec] = TypeAdapter(AnySpec)
 
@@ -27,6 +28,8 @@ def parse_result(result: Mapping[str, Any]) -> Result:
 
 
 def plan_experiment(spec: Spec, inputs: Inputs) -> Plan[Any]:
+    if isinstance(spec, Design):
+        spec = spec.spelled_as_in(inputs.dataset)
     return KINDS[spec.kind].plan(spec, inputs)
 
 
