@@ -1,33 +1,13 @@
-"""How soon the service starts, answers a small job, and lets go of a cancelled one."""
+"""How soon the service answers a small job, and lets go of a cancelled one."""
 
 import statistics
 import time
-from contextlib import suppress
-
-import httpx
 
 from benchmarks.harness import CORES, experiment_seconds, seconds, service
 from panelsift.simulation import simulate_study
 from panelsift_store.claims import running_claims
 from tests.harness.processes import wait_for
 from tests.harness.stack import STACKS, Stack
-
-
-def start_seconds() -> float:
-    """From launching `panelsift serve` on an empty data folder to a 200 from /readyz."""
-
-    def is_ready() -> bool:
-        with suppress(httpx.TransportError):
-            return stack.http.get("/readyz").is_success
-        return False
-
-    times = []
-    with service(slots=1) as stack:
-        for number in range(5):
-            stack.kill()
-            stack.settings["data_dir"] = stack.folder / f"empty{number}"
-            times.append(seconds(lambda: (stack.start_api(CORES), wait_for(is_ready))))
-    return statistics.median(times)
 
 
 def search(dataset_id: str, n_candidates: int, size: int, classifier: str) -> dict:
@@ -60,7 +40,6 @@ def cancel_seconds(stack: Stack, submitted: list[str], dataset_id: str) -> float
 
 
 def main() -> None:
-    print(f"`panelsift serve` is ready in {start_seconds():.2f} s")
     for name in STACKS:
         with service(name, toy_kind=True) as stack:
             dataset_id = stack.upload(simulate_study())
