@@ -9,7 +9,7 @@ def main() -> None:
     theirs = peer_seconds("mlxtend_search.py")
     with service() as stack:
         search = SEARCH | {"dataset_id": stack.upload(simulate_study())}
-        for rule in ("separation", "pooled_auc"):
+        for rule in ("separation", "validation_auc", "pooled_auc"):
             ours, experiment = experiment_seconds(stack, search | {"rank_by": rule}, repeats=5)
             show_ratio(f"Linear search by {rule}", ours, "mlxtend", theirs)
             permuted, _ = experiment_seconds(

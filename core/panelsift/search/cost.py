@@ -63,7 +63,7 @@ class Cost:
 
     def permutation(self, n_candidates: int) -> float:
         """The preprocessing of all features reads no label, so it is not repeated."""
-        ranking = sum(self.ranking(n_candidates, size) for size in self.spec.sizes)
+        ranking = sum(self.ranking(n_candidates, size) for size in self.spec.sizes) * self._winner_share
         return self._screening() + ranking + (0 if self.separation else self._holding_out())
 
     def ranking(self, n_candidates: int, size: int, run: int = MAIN) -> float:
@@ -152,7 +152,12 @@ class Cost:
         return per_value * self.n_samples * self.n_features
 
     def _share(self, run: int) -> float:
-        return 1.0 if run == MAIN else 1 - 1 / self.spec.nested.folds
+        return 1.0 if run == MAIN else self._winner_share * (1 - 1 / self.spec.nested.folds)
+
+    @property
+    def _winner_share(self) -> float:
+        """A run that needs only its winner skips the fits that do not rank."""
+        return 1.25 / self.n_trials if self.spec.rank_by == "validation_auc" else 1.0
 
     def _fit(self, size: int) -> float:
         return self.spec.classifier.seconds(self.n_training, size, self.n_classes)

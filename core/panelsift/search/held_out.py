@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,16 +74,31 @@ def _against_the_rest(logits: NDArray[np.floating]) -> LogOdds:
     return (shifted - np.log(rest)).astype(np.float32, copy=False)
 
 
-def aucs_and_losses(log_odds: LogOdds, y: Ints, *, with_loss: bool) -> tuple[Floats, Floats]:
-    """Each panel's macro AUC, and its log loss summed over the samples."""
-    from panelsift.kernels.auc import panel_aucs
+class Scored(NamedTuple):
+    """Many panels' log odds for the same held-out samples."""
 
-    scored = [y == 1] if len(log_odds) == 1 else [y == code for code in range(len(log_odds))]
-    aucs = np.mean([panel_aucs(odds, side) for odds, side in zip(log_odds, scored, strict=True)], axis=0)
-    losses = np.zeros(len(aucs))
-    if with_loss:
-        for odds, side in zip(log_odds, scored, strict=True):
-            wrong = odds * np.where(side, np.float32(-1), np.float32(1)) if len(log_odds) == 1 else -odds[:, side]
-            softplus = np.maximum(wrong, 0) + np.log(1 + np.exp(-np.abs(wrong)))
-            losses += softplus.sum(axis=1, dtype=np.float64)
-    return aucs, losses
+    log_odds: LogOdds
+    y: Ints
+
+    def aucs(self) -> Floats:
+        """With more than two classes, the mean of each against the rest."""
+        from panelsift.kernels.auc import panel_aucs
+
+        scored = [1] if len(self.log_odds) == 1 else range(len(self.log_odds))
+        return np.mean([panel_aucs(odds, self.y == code) for odds, code in zip(self.log_odds, scored, strict=True)], 0)
+
+    def losses(self, panels: Ints | slice) -> Floats:
+        """The log loss of these panels, summed over the samples."""
+        log_odds = self.log_odds[:, panels]
+        if len(log_odds) == 1:
+            against = [log_odds[0] * np.where(self.y == 1, np.float32(-1), np.float32(1))]
+        else:
+            against = [-odds[:, self.y == code] for code, odds in enumerate(log_odds)]
+        softplus = (np.maximum(wrong, 0) + np.log(1 + np.exp(-np.abs(wrong))) for wrong in against)
+        return np.sum([terms.sum(axis=1, dtype=np.float64) for terms in softplus], axis=0)
+
+
+def score_panels(trials: list[Trial], panels: Ints, y: Ints) -> Scored:
+    """`y` has every development sample's class."""
+    log_odds = np.concatenate([trial.log_odds(panels) for trial in trials], axis=2)
+    return Scored(log_odds, np.concatenate([y[trial.rows] for trial in trials]))

@@ -16,7 +16,7 @@ from panelsift.preprocessing import FittedPreprocessing
 from panelsift.randomness import stream
 from panelsift.schema import Bools, Floats, Ints
 from panelsift.search.cohorts import Development
-from panelsift.search.held_out import Trial, aucs_and_losses
+from panelsift.search.held_out import Trial, score_panels
 from panelsift.search.ranking import Ranking, best_of, joined
 from panelsift.search.screen import Learned, Screen, choose_candidates, learn, screen_features
 from panelsift.search.spec import PanelSearchSpec
@@ -108,11 +108,12 @@ class Search:
         """The best `keep` of the panels numbered from `start` up to `stop`, in no particular order."""
         if self.spec.rank_by == "separation":
             return self._separations(size, start, stop, keep).contenders(keep)
-        return best_of((self._held_out(size, np.arange(*ends)) for ends in self._batches(start, stop)), keep)
+        batches = (np.arange(*ends) for ends in self._batches(start, stop))
+        return best_of((self._held_out(size, numbers, only_winners=keep == 1) for numbers in batches), keep)
 
     def with_aucs(self, size: int, ranking: Ranking) -> Ranking:
         """Adds the held-out AUCs where the ranking did not need them, unless it has them already."""
-        if not np.isnan(ranking.cv_auc).any():
+        if not np.isnan([ranking.cv_auc, ranking.validation_auc if self._validation else ranking.cv_auc]).any():
             return ranking
         ranking = ranking.take(np.argsort(ranking.number))  # neighbours share most of their work
         batches = (ranking.number[start:stop] for start, stop in self._batches(0, len(ranking.number)))
@@ -142,27 +143,24 @@ class Search:
         step = max(1, _SCORES_AT_ONCE // len(self.study.y) // 64) * 64
         return ((first, min(first + step, stop)) for first in range(start, stop, step))
 
-    def _held_out(self, size: int, numbers: Ints) -> Ranking:
-        panels, y, rule = self.panels(size, numbers), self.study.y, self.spec.rank_by
-        scores = []
-        for trials in (self._folds, self._validation):
-            if not trials:
-                scores.append((np.full(len(numbers), np.nan), np.zeros(len(numbers))))
-                continue
-            log_odds = np.concatenate([trial.log_odds(panels) for trial in trials], axis=2)
-            labels = np.concatenate([y[trial.rows] for trial in trials])
-            scores.append(aucs_and_losses(log_odds, labels, with_loss=rule != "separation"))
-        (cv_auc, cv_loss), (validation_auc, validation_loss) = scores
-        n_validation = int(self.development.is_validation.sum())
-        if rule == "validation_auc":
-            score, loss = validation_auc, validation_loss / n_validation
-        elif rule == "cv_auc" or not n_validation:
-            score, loss = cv_auc, cv_loss / (len(y) - n_validation)
-        else:
+    def _held_out(self, size: int, numbers: Ints, *, only_winners: bool = False) -> Ranking:
+        """With `only_winners`, just the panels with the highest score, and nothing that their rank does not need."""
+        panels, rule = self.panels(size, numbers), self.spec.rank_by
+        trials = {"cv_auc": self._folds, "validation_auc": self._validation}
+        ranked = [rule] if rule in trials else [name for name in trials if trials[name]]
+        needed = ranked if only_winners else [name for name in trials if trials[name]]
+        scored = {name: score_panels(trials[name], panels, self.study.y) for name in needed}
+        aucs = {name: scored[name].aucs() if name in scored else np.full(len(numbers), np.nan) for name in trials}
+        weights = [len(scored[name].y) for name in ranked]
+        score = aucs[ranked[0]]
+        if len(ranked) > 1:
             # Rounded, so that sums which are equal as fractions tie.
-            score = (cv_auc + (validation_auc - cv_auc) * n_validation / len(y)).round(12)
-            loss = (cv_loss + validation_loss) / len(y)
-        return Ranking(numbers, score, loss, cv_auc, validation_auc)
+            score = np.average([aucs[name] for name in ranked], axis=0, weights=weights).round(12)
+        rows = np.flatnonzero(score == score.max()) if only_winners else slice(None)
+        loss = np.zeros(len(numbers))
+        if rule != "separation":
+            loss[rows] = np.sum([scored[name].losses(rows) for name in ranked], axis=0) / sum(weights)
+        return Ranking(numbers, score, loss, **aucs).take(rows)
 
     def _separations(self, size: int, start: int, stop: int, keep: int) -> Ranking:
         from panelsift.kernels.linear_panels import walk_separations
