@@ -2,7 +2,7 @@
 
 import io
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -20,10 +20,16 @@ CHUNK_BYTES = 2 * 2**20
 # A blob that gains no chunk for this long has lost its writer.
 _ABANDONED_SECONDS = 3600
 _CHUNKS_DELETED_AT_ONCE = 8
+_BLOBS_READ_AT_ONCE = 128
 
 _CHUNK = select(chunks.c.number, chunks.c.data).where(chunks.c.blob_id == bindparam("blob_id"))
 _NUMBERED_CHUNK = _CHUNK.where(chunks.c.number == bindparam("number"))
 _LAST_CHUNK = _CHUNK.order_by(chunks.c.number.desc()).limit(1)
+_SMALL_FIRST_CHUNKS = select(chunks.c.blob_id, chunks.c.data).where(
+    chunks.c.blob_id.in_(bindparam("blob_ids", expanding=True)),
+    chunks.c.number == 0,
+    func.length(chunks.c.data) < 2**16,
+)
 
 
 class StagedBlob:
@@ -129,6 +135,18 @@ def open_blob(database: Database, blob_id: str) -> IO[bytes]:
 
 def load_arrays(database: Database, blob_id: str) -> Arrays:
     return read_arrays(open_blob(database, blob_id))
+
+
+def load_each(database: Database, blob_ids: Sequence[str]) -> Iterator[Arrays]:
+    """In order. Small blobs share a query, since a job may have thousands of them."""
+    for start in range(0, len(blob_ids), _BLOBS_READ_AT_ONCE):
+        batch = blob_ids[start : start + _BLOBS_READ_AT_ONCE]
+        with database.read() as connection:
+            small = {row.blob_id: row.data for row in connection.execute(_SMALL_FIRST_CHUNKS, {"blob_ids": batch})}
+        for blob_id in batch:
+            data = zstandard.decompress(small[blob_id]) if blob_id in small else b""
+            is_whole = 0 < len(data) < CHUNK_BYTES
+            yield read_arrays(io.BytesIO(data)) if is_whole else load_arrays(database, blob_id)
 
 
 def discard(connection: Connection, blob_ids: Iterable[str | None]) -> None:

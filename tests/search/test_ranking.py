@@ -120,7 +120,7 @@ def test_a_large_search_keeps_the_best_however_it_is_cut(monkeypatch, recipe):
     whole = search(small_study(), **options)
     monkeypatch.setattr(summary, "MAX_STORED_PANELS", 5)
     monkeypatch.setattr(procedure, "_SCORES_AT_ONCE", 100)
-    monkeypatch.setattr(cost.Cost, "ranking", lambda *_: 3.0)
+    monkeypatch.setattr(cost.Cost, "ranking", lambda *_: 5.0)
     cut = search(small_study(), **options)
     assert cut.tables["panels"].rows() == whole.tables["panels"].rows()[:5]
     assert cut.result.n_panels == comb(16, 4)

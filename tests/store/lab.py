@@ -55,7 +55,7 @@ class Lab:
         """Gives the step that would record the outcome."""
         store, job = self.store, open_job(self.store, self.spool, claim.job)
         if claim.combines:
-            keep = job.combine(blobs.load_arrays(store.database, one) for one in claims.output_blob_ids(store, claim))
+            keep = job.combine(blobs.load_each(store.database, claims.output_blob_ids(store, claim)))
             return lambda: claims.finish_job(store, claim, keep)
         output = blobs.stage_arrays(store.database, job.run(claim.number))
         return lambda: claims.finish_shard(store, claim, output, seconds=0.25)

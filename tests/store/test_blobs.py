@@ -22,6 +22,12 @@ def test_files_come_back_whole_at_every_chunk_boundary(store, tmp_path):
         assert blobs.open_blob(store.database, blob_id).read() == content
 
 
+def test_many_blobs_come_back_in_order_whatever_their_size(store):
+    sizes = [*range(140), CHUNK_BYTES]  # zeros, so that even the long one starts with a small chunk
+    ids = [keep(store, blobs.stage_arrays(store.database, {"values": np.zeros(size)})) for size in sizes]
+    assert [len(arrays["values"]) for arrays in blobs.load_each(store.database, ids[::-1])] == sizes[::-1]
+
+
 def test_a_large_array_is_never_copied_whole(store):
     values = np.tile(np.random.default_rng(0).normal(size=1000), (16_000, 1))
     values[5, 7] = np.nan

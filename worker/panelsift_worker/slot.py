@@ -115,7 +115,7 @@ class Slot:
             output = blobs.stage_arrays(store.database, job.run(claim.number))
             self._current = None
             return claims.finish_shard(store, claim, output, time.monotonic() - started)
-        keep = job.combine(blobs.load_arrays(store.database, blob) for blob in claims.output_blob_ids(store, claim))
+        keep = job.combine(blobs.load_each(store.database, claims.output_blob_ids(store, claim)))
         self._current = None
         claims.finish_job(store, claim, keep)
         log.info("The job has succeeded", extra=claim.log_fields)

@@ -22,6 +22,7 @@ MAX_CPU_SECONDS = 48 * 3600
 MAIN = -1
 # In place of a panel size: the task that scores the baselines.
 BASELINES = 0
+_TAPERED_PARTS = 8
 
 
 class Task(NamedTuple):
@@ -33,7 +34,12 @@ class Task(NamedTuple):
     parts: int
 
     def bounds(self, count: int) -> tuple[int, int]:
-        return count * self.part // self.parts, count * (self.part + 1) // self.parts
+        """A long run's parts get smaller, so that no slot is left alone with a large last one."""
+        power = 2 if self.parts >= _TAPERED_PARTS else 1
+        start, stop = (
+            count - count * (self.parts - n) ** power // self.parts**power for n in (self.part, self.part + 1)
+        )
+        return start, stop
 
 
 class Cost:
@@ -116,8 +122,10 @@ class Cost:
                 if run == MAIN and self.separation and self.n_panels(n_candidates) <= MAX_STORED_PANELS:
                     seconds += self.count(n_candidates, size) * self._held_out(size)
                 # An even number of parts ends together on any even number of cores.
-                parts = min(self.count(n_candidates, size), max(1, 2 * round(seconds / target / 2 + 0.3)))
-                tasks += [(Task(run, size, part, parts), seconds / parts) for part in range(parts)]
+                count, parts = self.count(n_candidates, size), max(1, 2 * round(seconds / target / 2 + 0.3))
+                parts = min(count, parts * 3 // 2 if parts >= _TAPERED_PARTS else parts)
+                for task in (Task(run, size, part, parts) for part in range(parts)):
+                    tasks.append((task, seconds * len(range(*task.bounds(count))) / count))
         shards: list[Shard] = []
         filled = target
         for number, (_, seconds) in enumerate(tasks):
