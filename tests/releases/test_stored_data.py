@@ -1,0 +1,67 @@
+"""What any release has stored opens whole in this one."""
+
+import json
+import lzma
+from pathlib import Path
+
+import pytest
+
+import panelsift
+from panelsift.experiments.registry import KINDS
+from panelsift.prediction import Sample, predict_samples
+from panelsift_client import Client
+from tests.harness.stack import running_stack
+from tests.service.helpers import specimen, study
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/panelsift.db.xz"))
+
+
+def recorded(release):
+    return json.loads(lzma.decompress((release / "expected.json.xz").read_bytes()))
+
+
+def assert_holds(now, then, where):
+    """A later release may add fields, and another processor may round differently."""
+    if isinstance(then, dict):
+        for name, value in then.items():
+            assert_holds(now[name], value, f"{where}.{name}")
+    elif isinstance(then, list):
+        for number, pair in enumerate(zip(now, then, strict=True)):
+            assert_holds(*pair, f"{where}[{number}]")
+    else:
+        assert now == (pytest.approx(then) if isinstance(then, float) else then), where
+
+
+def test_the_latest_database_has_every_kind():
+    answers = recorded(RELEASES[-1])["answers"]
+    assert {answer["kind"] for path, answer in answers.items() if path.endswith("/result")} == set(KINDS)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_a_stored_database_opens_whole(release, tmp_path):
+    expected = recorded(release)
+    (tmp_path / "panelsift.db").write_bytes(lzma.decompress((release / "panelsift.db.xz").read_bytes()))
+    with running_stack("embedded", data_dir=tmp_path) as stack:
+        for path, answer in expected["answers"].items():
+            assert_holds(stack.http.get(f"/v1/{path}").json(), answer, path)
+            if path.endswith("/result"):
+                assert stack.http.get(f"/v1/{path.replace('/result', '/report')}").status_code == 200
+        client = Client(stack.url, stack.key)
+        for model, predictions in expected["predictions"].items():
+            assert_holds(client.predict(model, {"S1": specimen()}), predictions, model)
+
+        resumed = stack.result(expected["unfinished"])
+        fresh = panelsift.run(client.experiment(expected["unfinished"])["spec"], study()).result
+        assert_holds(resumed["estimate"], fresh.estimate.model_dump(mode="json"), "the resumed search")
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_exported_models_keep_their_hash_and_their_test_vectors(release):
+    answers = recorded(release)["answers"]
+    for path in (path for path in answers if path.endswith("/export")):
+        model = panelsift.Model.model_validate(answers[path])
+        assert model.sha256 == answers[path.removesuffix("/export")]["sha256"]
+        for vector in model.test_vectors:
+            sample = Sample(id="vector", values=dict(zip(model.input_features, vector.values, strict=True)))
+            [prediction] = predict_samples(model, [sample])
+            assert list(prediction.probabilities.values()) == pytest.approx(vector.probabilities)
