@@ -3,11 +3,14 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws literals from whichever of our modules are loaded, so examples would depend on the tests' order.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,8 @@ from tests.readers.files import same, text, transposed, workbook
 
 # Names end in a letter that keeps them clear of words such as `age` and `NA`.
 NAMES = st.text("ABCabc019éµ ,;|-/'\"", max_size=8).map(lambda middle: " ".join(f"Q{middle}z".split()))
-VALUES = st.none() | st.floats(-1e12, 1e12).map(lambda value: float(f"{value:.12g}") + 0.0625)
+# A workbook keeps 15 digits.
+VALUES = st.none() | st.floats(-1e12, 1e12).map(lambda value: float(f"{round(value, 3) + 0.0625:.15g}"))
 
 
 @st.composite
