@@ -50,8 +50,17 @@ def lists(stack: Stack, experiment_id: str) -> None:
                 row = connection.execute(table.select().where(table.c.id == experiment_id)).one()._asdict()
                 connection.execute(table.insert(), [row | {"id": copy} for copy in copies])
         stored = wanted
-        for query in ("", "?status=succeeded&kind=panel_search", "?external_id=absent"):
-            time_requests(stack, f"List{query}, {stack.name}, {stored:,} stored", f"/v1/experiments{query}", repeats=50)
+        time_lists(stack, f"{stored:,} stored")
+    if not stack.store().database.is_sqlite:
+        # What autovacuum does within a minute of so many new rows.
+        with stack.store().database.read() as connection:
+            connection.exec_driver_sql("ANALYZE")
+        time_lists(stack, f"{stored:,} stored and analysed")
+
+
+def time_lists(stack: Stack, state: str) -> None:
+    for query in ("", "?status=succeeded&kind=panel_search", "?external_id=absent"):
+        time_requests(stack, f"List{query}, {stack.name}, {state}", f"/v1/experiments{query}", repeats=50)
 
 
 def crowd(stack: Stack, dataset_id: str) -> None:

@@ -29,8 +29,8 @@ _BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="From `pan
 class Lanes:
     """Slow work has threads of its own, so that it cannot keep a status request or a prediction waiting for one."""
 
-    # Keys and statuses. More threads would only fight over the interpreter's lock when a crowd asks at once.
-    looking: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))
+    # Keys and statuses. Fewer threads would queue on round trips to PostgreSQL; more only fight over the interpreter.
+    looking: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(12))
     planning: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     reading: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     drawing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))

@@ -18,7 +18,7 @@ from panelsift_store.tables import shards, slots
 _OVERHEAD_SECONDS = 0.05
 
 IS_ALIVE = slots.c.expires > Clock()
-_LIVE_SLOTS = select(func.count()).where(IS_ALIVE, slots.c.version == VERSION)
+LIVE_SLOTS = select(func.count()).where(IS_ALIVE, slots.c.version == VERSION)
 _IDLE_SLOTS = select(func.count()).where(
     IS_ALIVE, slots.c.id.not_in(select(shards.c.slot_id).where(shards.c.state == "running"))
 )
@@ -44,7 +44,7 @@ def mark_alive(connection: Connection, slot_id: str, seconds: float) -> None:
 def live_slots(store: Store) -> int:
     """Those that can run what this version plans."""
     with store.database.read() as connection:
-        return connection.scalar(_LIVE_SLOTS) or 0
+        return connection.scalar(LIVE_SLOTS) or 0
 
 
 def idle_slots(store: Store) -> int:

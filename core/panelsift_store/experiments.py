@@ -6,7 +6,7 @@ from sqlalchemy import Row, bindparam, select
 
 from panelsift.experiments.kind import Plan
 from panelsift_store import blobs
-from panelsift_store.capacity import wake_slots
+from panelsift_store.capacity import LIVE_SLOTS, wake_slots
 from panelsift_store.columns import new_id
 from panelsift_store.database import Also, owned_row
 from panelsift_store.dependents import delete_unneeded, hold
@@ -17,10 +17,10 @@ from panelsift_store.tables import datasets, experiments, gene_sets, jobs, model
 
 _JOB_COLUMNS = "status error version n_shards n_done planned_seconds spent_seconds started_at finished_at"
 
-# Each experiment with the state of its job.
-EXPERIMENTS = select(experiments, *(jobs.c[name] for name in _JOB_COLUMNS.split())).join_from(
-    experiments, jobs, jobs.c.id == experiments.c.id
-)
+# Each experiment with the state of its job, and the number of slots that could work on it.
+EXPERIMENTS = select(
+    experiments, *(jobs.c[name] for name in _JOB_COLUMNS.split()), LIVE_SLOTS.scalar_subquery().label("n_slots")
+).join_from(experiments, jobs, jobs.c.id == experiments.c.id)
 _ONE = EXPERIMENTS.where(experiments.c.id == bindparam("id"), experiments.c.project_id == bindparam("project"))
 
 

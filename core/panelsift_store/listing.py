@@ -65,9 +65,9 @@ class Listing:
         self._needs_join = any(name not in source.table.c for name in wanted)
 
     def total(self) -> int:
-        counted = self._source.query.get_final_froms()[0] if self._needs_join else self._source.table
+        counted = self._source.query if self._needs_join else select(self._source.table)
         with self._store.database.read() as connection:
-            return connection.scalar(select(func.count()).select_from(counted).where(*self._conditions)) or 0
+            return connection.scalar(counted.with_only_columns(func.count()).where(*self._conditions)) or 0
 
     def page(self, cursor: str | None, limit: int) -> tuple[Sequence[Row[Any]], str | None]:
         """The rows, and the cursor of the next page."""

@@ -64,14 +64,13 @@ class ExperimentQuery(paging.NamedQuery):
     dataset_id: str | None = None
 
 
-def _fields(row: Row[Any], n_slots: int) -> dict[str, Any]:
-    stalled = [capacity.NO_WORKERS] if row.status in UNFINISHED and not n_slots else []
-    return row._asdict() | {"progress": capacity.progress(row, n_slots), "warnings": [*row.warnings, *stalled]}
+def _fields(row: Row[Any]) -> dict[str, Any]:
+    stalled = [capacity.NO_WORKERS] if row.status in UNFINISHED and not row.n_slots else []
+    return row._asdict() | {"progress": capacity.progress(row, row.n_slots), "warnings": [*row.warnings, *stalled]}
 
 
 def _show(call: Context, experiment_id: str) -> Experiment:
-    row = experiments.get_experiment(call.store, call.project, experiment_id)
-    return Experiment(**_fields(row, capacity.live_slots(call.store) if row.status in UNFINISHED else 0))
+    return Experiment(**_fields(experiments.get_experiment(call.store, call.project, experiment_id)))
 
 
 def _plan(call: Context, spec: Spec) -> Plan[Any]:
@@ -115,8 +114,7 @@ def list_experiments(call: Call, query: Annotated[ExperimentQuery, Query()]) -> 
     """Newest first."""
     if query.kind is not None and query.kind not in KINDS:
         raise unknown_name("kind", query.kind[:200], KINDS)
-    n_slots = capacity.live_slots(call.store)
-    return paging.stored_list(call, listing.EXPERIMENTS, query, Experiment, lambda row: _fields(row, n_slots))
+    return paging.stored_list(call, listing.EXPERIMENTS, query, Experiment, _fields)
 
 
 @router.get("/{experiment_id}", responses=documented(404))
