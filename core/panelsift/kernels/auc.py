@@ -28,21 +28,28 @@ def panel_aucs(scores: Scores, positive: Bools) -> Floats:
 def _count_pairs(scores: Scores, positives: Ints, negatives: Ints) -> Ints:
     """A panel in each vector lane."""
     half_wins = np.empty(len(scores), dtype=np.int64)
-    block = np.zeros((scores.shape[1], _LANES), dtype=np.float32)
+    # Rows come in fours and twos. Nothing is above or equal to the NaN that pads them.
+    highs = np.full(((len(positives) + 3) // 4 * 4, _LANES), np.nan, dtype=np.float32)
+    lows = np.full(((len(negatives) + 1) // 2 * 2, _LANES), np.nan, dtype=np.float32)
     counts = np.empty(_LANES, dtype=np.int32)
     for start in range(0, len(scores), _LANES):
         width = min(_LANES, len(scores) - start)
-        for lane in range(width):
-            row = scores[start + lane]
-            for sample in range(len(row)):
-                block[sample, lane] = row[sample]
-        counts[:] = 0
-        for positive in positives:
-            high = block[positive]
-            for negative in negatives:
-                low = block[negative]
+        rows = scores[start : start + width]
+        for block, samples in ((highs, positives), (lows, negatives)):
+            for place in range(len(samples)):
+                sample = np.uint64(samples[place])  # unsigned, which spares numba its test for a negative index
                 for lane in range(width):
-                    counts[lane] += np.int32(high[lane] > low[lane]) + np.int32(high[lane] >= low[lane])
+                    block[place, lane] = rows[lane, sample]
+        counts[:] = 0
+        for four in range(len(highs) // 4):
+            for two in range(len(lows) // 2):
+                i, j = np.uint32(4 * four), np.uint32(2 * two)
+                for lane in range(width):
+                    count = counts[lane]
+                    for high in (highs[i, lane], highs[i + 1, lane], highs[i + 2, lane], highs[i + 3, lane]):
+                        for low in (lows[j, lane], lows[j + 1, lane]):
+                            count = np.int32(count + (high > low) + (high >= low))
+                    counts[lane] = count
         for lane in range(width):
             half_wins[start + lane] = counts[lane]
     return half_wins
