@@ -95,3 +95,8 @@ def softmax(logits: Floats) -> Floats:
     """Along the last axis."""
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def is_panel(n_features: int, n_classes: int) -> bool:
+    """Whether a panel kernel can fit this shape."""
+    return n_classes == 2 and 1 <= n_features <= LARGEST_PANEL

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from panelsift.classifiers.base import LARGEST_PANEL, PanelClassifier
+from panelsift.classifiers.base import PanelClassifier, is_panel
 from panelsift.classifiers.lda import FittedLinear
 from panelsift.schema import Floats, Ints
 
@@ -21,7 +21,7 @@ class Logistic(PanelClassifier):
         weights, intercepts = np.zeros((n_classes, x.shape[1])), np.where(present, 0.0, -1e3)
         if present.sum() < 2:
             return FittedLinear(weights=weights, intercepts=intercepts)
-        if _is_panel(x.shape[1], n_classes):
+        if is_panel(x.shape[1], n_classes):
             [[*weights[1], intercepts[1]]] = self._fit_panels(x, y, np.arange(x.shape[1])[None])
             return FittedLinear(weights=weights, intercepts=intercepts)
 
@@ -51,10 +51,6 @@ class Logistic(PanelClassifier):
         return fit_logistic_panels(np.ascontiguousarray(x.T), y.astype(np.float64), panels, 1 / self.c)
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        if _is_panel(n_features, n_classes):
+        if is_panel(n_features, n_classes):
             return 1e-4 + self.panel_seconds(n_samples, n_features)
         return 3e-3 + n_samples * (1 if n_classes == 2 else n_classes) * (7e-7 + 6e-9 * n_features)
-
-
-def _is_panel(n_features: int, n_classes: int) -> bool:
-    return n_classes == 2 and n_features <= LARGEST_PANEL

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import softmax
 
-from panelsift.classifiers.base import LARGEST_PANEL, Fitted, PanelClassifier
+from panelsift.classifiers.base import Fitted, PanelClassifier, is_panel
 from panelsift.schema import Floats, Ints, StoredFloats
 
 Singles = NDArray[np.float32]
@@ -46,7 +46,7 @@ class NeuralNet(PanelClassifier):
 
     def fit(self, x: Floats, y: Ints, n_classes: int, seed: int) -> FittedNetwork:
         size = x.shape[1]
-        if _fits_a_lane(size, n_classes):
+        if is_panel(size, n_classes):
             weights = self._train_panels(x, y, x[:0], np.arange(size)[None], seed)[0][:, 0]
         else:
             weights = self._train_alone(x, y, n_classes, seed)
@@ -64,7 +64,7 @@ class NeuralNet(PanelClassifier):
         return self._train_panels(train, y, held_out, panels, seed)[1]
 
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        if _fits_a_lane(n_features, n_classes):
+        if is_panel(n_features, n_classes):
             return 3e-4 + 8 * self.panel_seconds(n_samples, n_features)
         a_sample = 5e-9 * (n_classes + 1) + 2e-9 * self.hidden + n_features * (4e-10 + 4e-11 * self.hidden)
         return self.epochs * (4.5e-5 + n_samples * a_sample)
@@ -135,10 +135,6 @@ class NeuralNet(PanelClassifier):
             velocity = momentum * velocity + drift - rate / max(np.linalg.norm(gradient) / longest, 1) * gradient
             weights += velocity
         return weights
-
-
-def _fits_a_lane(size: int, n_classes: int) -> bool:
-    return n_classes == 2 and 1 <= size <= LARGEST_PANEL
 
 
 def _bounded(x: Floats) -> Floats:

@@ -12,7 +12,7 @@ from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan, 
 from panelsift.replicates import guard_replicates
 from panelsift.search import summary
 from panelsift.search.cohorts import check_cohorts, select_cohorts
-from panelsift.search.cost import BASELINES, MAIN, Cost
+from panelsift.search.cost import MAIN, Cost
 from panelsift.search.estimate import Verdict, baselines_from, estimate_from, estimate_warnings, mean_auc
 from panelsift.search.null import null_statistics, plan_null
 from panelsift.search.procedure import Search
@@ -23,6 +23,7 @@ from panelsift.search.runs import Runs
 from panelsift.search.screen import check_screen
 from panelsift.search.spec import PanelSearchSpec
 from panelsift.search.stability import choose_size, stability_of, tie_floor, tie_warnings
+from panelsift.search.tasks import BASELINES, cut_into_shards
 from panelsift.study import unlabelled_warning
 
 # Spares a process the screen for each further shard of a plan that it still holds.
@@ -42,7 +43,7 @@ def plan(spec: PanelSearchSpec, inputs: Inputs) -> Plan[PanelSearchSpec]:
     n_outer = 0 if cohorts.test else spec.nested.folds * spec.nested.repeats
     cost, n_candidates = Cost(spec, development, n_outer), len(search.candidates)
     cost.check(n_candidates)
-    tasks, shards = cost.shards(n_candidates)
+    tasks, shards = cut_into_shards(cost, n_candidates)
 
     # The test labels are sealed, so only the shift between cohorts is measured on all samples.
     warnings += [*resolving, *audit_study(development.study, spec.split_column)]

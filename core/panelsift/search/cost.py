@@ -1,14 +1,12 @@
-"""What a search costs, how it is cut into shards, and what is too much."""
+"""What a search costs, and what is too much."""
 
 from math import comb
-from typing import NamedTuple
 
 import numpy as np
 
 from panelsift.classifiers.base import PanelClassifier
 from panelsift.classifiers.lda import Lda
 from panelsift.errors import LimitError
-from panelsift.experiments.kind import SHARD_SECONDS, Shard
 from panelsift.search.baselines import N_RANDOM_PANELS
 from panelsift.search.cohorts import Development
 from panelsift.search.panels import MAX_STORED_PANELS
@@ -20,26 +18,6 @@ MAX_CPU_SECONDS = 48 * 3600
 
 # The run on all development samples; outer folds are numbered from 0.
 MAIN = -1
-# In place of a panel size: the task that scores the baselines.
-BASELINES = 0
-_TAPERED_PARTS = 8
-
-
-class Task(NamedTuple):
-    """Part `part` of `parts` of the panels of one size. An outer fold's count is known only once it has screened."""
-
-    run: int
-    size: int
-    part: int
-    parts: int
-
-    def bounds(self, count: int) -> tuple[int, int]:
-        """A long run's parts get smaller, so that no slot is left alone with a large last one."""
-        power = 2 if self.parts >= _TAPERED_PARTS else 1
-        start, stop = (
-            count - count * (self.parts - n) ** power // self.parts**power for n in (self.part, self.part + 1)
-        )
-        return start, stop
 
 
 class Cost:
@@ -75,7 +53,7 @@ class Cost:
     def ranking(self, n_candidates: int, size: int, run: int = MAIN) -> float:
         if self.separation:
             return self.count(n_candidates, size) * (2e-9 + 6e-8 * size / n_candidates)
-        return self.count(n_candidates, size) * self._held_out(size) * self._share(run)
+        return self.count(n_candidates, size) * self.held_out(size) * self._share(run)
 
     def baselines(self) -> float:
         fits = N_RANDOM_PANELS * sum(self._fit(size) for size in self.spec.sizes)
@@ -85,7 +63,7 @@ class Cost:
     def combining(self, n_candidates: int) -> float:
         stored = min(MAX_STORED_PANELS, self.n_panels(n_candidates))
         reported = self.spec.report_top * (self.n_trials * self._fit(self.spec.sizes[-1]) + 3 * self._normalizing())
-        listing = stored * (2e-7 + (self._held_out(self.spec.sizes[-1]) if self.separation else 0))
+        listing = stored * (2e-7 + (self.held_out(self.spec.sizes[-1]) if self.separation else 0))
         return 0.02 + reported + listing + 1e-8 * self.n_trials * n_candidates**2
 
     def total(self, n_candidates: int) -> float:
@@ -108,33 +86,6 @@ class Cost:
         raise LimitError(
             f"Choosing {largest} of {n_candidates} candidates gives {count:,} panels, and {limit}. {mend}."
         )
-
-    def shards(self, n_candidates: int) -> tuple[list[Task], list[Shard]]:
-        """Long runs are cut into parts, and short tasks share a shard."""
-        # On a wide table, a shard must be worth the screen that it may have to repeat.
-        target = max(SHARD_SECONDS, 2 * self.preparing())
-        tasks: list[tuple[Task, float]] = []
-        for run in (MAIN, *range(self.n_outer)):
-            if run != MAIN or not self.n_outer:
-                tasks.append((Task(run, BASELINES, 0, 1), self.baselines() + self.preparing()))
-            for size in self.spec.sizes:
-                seconds = self.ranking(n_candidates, size, run)
-                if run == MAIN and self.separation and self.n_panels(n_candidates) <= MAX_STORED_PANELS:
-                    seconds += self.count(n_candidates, size) * self._held_out(size)
-                # An even number of parts ends together on any even number of cores.
-                count, parts = self.count(n_candidates, size), max(1, 2 * round(seconds / target / 2 + 0.3))
-                parts = min(count, parts * 3 // 2 if parts >= _TAPERED_PARTS else parts)
-                for task in (Task(run, size, part, parts) for part in range(parts)):
-                    tasks.append((task, seconds * len(range(*task.bounds(count))) / count))
-        shards: list[Shard] = []
-        filled = target
-        for number, (_, seconds) in enumerate(tasks):
-            if filled + seconds > target / 3:
-                shards.append({"start": number, "stop": number})
-                filled = 0.0
-            shards[-1]["stop"] += 1
-            filled += seconds
-        return [task for task, _ in tasks], shards
 
     @property
     def _most_panels(self) -> int:
@@ -170,7 +121,7 @@ class Cost:
     def _fit(self, size: int) -> float:
         return self.spec.classifier.seconds(self.n_training, size, self.n_classes)
 
-    def _held_out(self, size: int) -> float:
+    def held_out(self, size: int) -> float:
         """One panel's fits, AUCs and loss."""
         classifier, n_scored = self.spec.classifier, 1 if self.n_classes == 2 else self.n_classes
         if isinstance(classifier, Lda):

@@ -12,11 +12,12 @@ from panelsift.dataset import Dataset
 from panelsift.experiments.kind import Shard
 from panelsift.search.baselines import baseline_scores
 from panelsift.search.cohorts import select_cohorts
-from panelsift.search.cost import BASELINES, MAIN, Task
+from panelsift.search.cost import MAIN
 from panelsift.search.procedure import Search
 from panelsift.search.spec import PanelSearchSpec
 from panelsift.search.stability import tie_floor
 from panelsift.search.summary import storage_quotas
+from panelsift.search.tasks import BASELINES, Task
 from panelsift.study import Study
 
 
