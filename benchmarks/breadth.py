@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import tempfile
+import warnings
 from dataclasses import replace
 from functools import partial
 from itertools import combinations, islice
@@ -74,7 +75,7 @@ def script_seconds(dataset: panelsift.Dataset, spec: dict) -> float:
     if isinstance(peer, MLPClassifier):
         peer.set_params(batch_size=len(x) * 3 // 4)
     panels = list(islice(combinations(range(count), size), 5))
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         looping = seconds(lambda: [cross_val_score(peer, x[:, panel], y, scoring="roc_auc_ovr") for panel in panels])
     return seconds(lambda: screen.fit(dataset.values, y)) + looping * comb(count, size) / len(panels) / CORES
 
@@ -133,6 +134,15 @@ def data_handling(stack, n_samples: int, n_features: int) -> None:
     for name, (library, http, script) in work.items():
         times = [f"{seconds(action, 3) * 1000:.1f} ms" if action else "-" for action in (library, http, script)]
         print("{}, {} x {}: library {}; HTTP {}; script {}".format(name, n_samples, n_features, *times), flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_parquet(one := Path(folder, "one.parquet"))
+        other_frame.to_parquet(two := Path(folder, "two.parquet"))
+
+        def merge_files() -> None:
+            merged = pd.concat({"one": pd.read_parquet(one), "two": pd.read_parquet(two)}, join="inner")
+            merged.to_parquet(Path(folder, "merged.parquet"))
+
+        print(f"  A script that merges stored Parquet files into another: {seconds(merge_files, 3) * 1000:.1f} ms")
 
 
 def command_line(stack) -> None:

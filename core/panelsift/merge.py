@@ -11,11 +11,11 @@ from panelsift.audit.checks import COHORT
 from panelsift.audit.cohorts import find_shared_subjects, shared_subject_warnings
 from panelsift.dataset import Column, Dataset
 from panelsift.errors import InputError, quoted
+from panelsift.preprocessing.spec import LARGEST_LOG
 from panelsift.profiles import detected, spread
 from panelsift.schema import Finding, Floats, Schema
 
-# No logarithm of an intensity comes near this.
-_LARGEST_LOG = 100.0
+_GLIMPSED_VALUES = 10_000
 
 
 class Region(Schema):
@@ -36,7 +36,13 @@ def merge_datasets(cohorts: Mapping[str, Dataset]) -> Dataset:
     _require_distinct(cohorts)
     datasets = list(cohorts.values())
     features = _common_features(cohorts)
-    blocks = {name: part.values[:, [part.feature_index[key] for key in features]] for name, part in cohorts.items()}
+    sizes = [len(part.samples) for part in datasets]
+    values = np.empty((sum(sizes), len(features)))
+    blocks = dict(zip(cohorts, np.split(values, np.cumsum(sizes)[:-1]), strict=True))
+    for name, part in cohorts.items():
+        columns = [part.feature_index[key] for key in features]
+        # In the default mode, this would fill a copy first.
+        part.values.astype(np.float64, copy=False).take(columns, axis=1, out=blocks[name], mode="clip")
     logged = _common_scale(cohorts, blocks)
     annotations = _joined_annotations(cohorts)
     subject = _add_subjects(cohorts, annotations)
@@ -44,7 +50,7 @@ def merge_datasets(cohorts: Mapping[str, Dataset]) -> Dataset:
     shared = find_shared_subjects(annotations[subject], annotations[COHORT]) if subject else []
     formats = {part.format for part in datasets}
     return Dataset(
-        values=np.concatenate(list(blocks.values())),
+        values=values,
         samples=[f"{name}:{sample}" for name, part in cohorts.items() for sample in part.samples],
         features=features,
         annotations=annotations,
@@ -74,7 +80,8 @@ def _require_distinct(cohorts: Mapping[str, Dataset]) -> None:
 
 def _common_features(cohorts: Mapping[str, Dataset]) -> list[str]:
     first, *others = cohorts.values()
-    common = [name for name in first.features if name != COHORT and all(name in part.feature_index for part in others)]
+    everywhere = set(first.features).intersection(*(part.features for part in others)) - {COHORT}
+    common = [name for name in first.features if name in everywhere]
     if not common:
         examples = "; ".join(f"{name!r} has {quoted(part.features, 3)}" for name, part in cohorts.items())
         spectra = any(part.format == "spectra" for part in cohorts.values())
@@ -87,17 +94,17 @@ def _common_scale(cohorts: Mapping[str, Dataset], blocks: dict[str, Floats]) -> 
     """Whether the values are logarithms, where any format says so. Refuses logarithms beside intensities."""
     logs, intensities, small, huge = [], [], [], []
     for name, block in blocks.items():
-        glimpse = block[spread(len(block), 200)]
+        glimpse = block[spread(len(block), max(16, _GLIMPSED_VALUES // block.shape[1]))]
         values = glimpse[detected(glimpse)]
         if not len(values):
             raise InputError(f"Cohort {name!r} has no value for any of the common features. Leave it out.")
         declared = cohorts[name].logged
-        if declared or (declared is None and (values < 0).mean() > 0.01 and values.max() < _LARGEST_LOG):
+        if declared or (declared is None and (values < 0).mean() > 0.01 and values.max() < LARGEST_LOG):
             logs.append(name)
-        elif declared is False or np.median(values) > _LARGEST_LOG:
+        elif declared is False or np.median(values) > LARGEST_LOG:
             intensities.append(name)
-            huge += [name] * bool(np.median(values) > 20 * _LARGEST_LOG)
-        elif np.quantile(values, 0.99) < _LARGEST_LOG:
+            huge += [name] * bool(np.median(values) > 20 * LARGEST_LOG)
+        elif np.quantile(values, 0.99) < LARGEST_LOG:
             small.append(name)
     # Small positive numbers may be either, unless the same features run into thousands in another cohort.
     logs += small if huge else []
@@ -166,8 +173,10 @@ def _feature_info(datasets: list[Dataset], features: list[str]) -> dict[str, Col
 
 
 def _overlap(cohorts: Mapping[str, Dataset]) -> Overlap:
-    everywhere = {feature for part in cohorts.values() for feature in part.features} - {COHORT}
-    regions = Counter(tuple(name for name, part in cohorts.items() if key in part.feature_index) for key in everywhere)
+    owners: dict[str, tuple[str, ...]] = {}
+    for name, part in cohorts.items():
+        owners |= {key: (*owners.get(key, ()), name) for key in part.features if key != COHORT}
+    regions = Counter(owners.values())
     return Overlap(
         n_features={name: sum(count for names, count in regions.items() if name in names) for name in cohorts},
         common=regions[tuple(cohorts)],
@@ -184,6 +193,14 @@ def _merge_warnings(cohorts: Mapping[str, Dataset], overlap: Overlap) -> list[Fi
         for name, part in cohorts.items()
         for warning in part.warnings
     ]
+    for (first, one), (second, other) in combinations(cohorts.items(), 2):
+        known = set(one.fingerprints)
+        if again := [sample for sample, mark in zip(other.samples, other.fingerprints, strict=True) if mark in known]:
+            message = (
+                f"{quoted(again)} of cohort {second!r}: the same values as a sample of {first!r}. "
+                "A sample that is in two cohorts cannot test what was learned on either."
+            )
+            warnings.append(Finding(code="shared_samples", message=message))
     if overlap.common < (fewest := min(overlap.n_features.values())) / 2:
         message = (
             f"Only {overlap.common} features are in every cohort, though each has at least {fewest}. Features are "

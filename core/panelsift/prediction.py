@@ -8,7 +8,8 @@ from pydantic import Field
 from panelsift.dataset import Dataset
 from panelsift.errors import InputError, quoted
 from panelsift.model import Model
-from panelsift.schema import Finding, Floats, Schema
+from panelsift.profiles import detected
+from panelsift.schema import Bools, Finding, Floats, Schema
 
 # How far past the training range a value must lie to be remarked on, in training standard deviations.
 _FAR = 3.0
@@ -50,38 +51,39 @@ def sample_warnings(model: Model, values: Floats) -> list[list[Finding]]:
     measured = model.steps.measure(values)
     margin = _FAR * frozen.scale
     far = (measured < frozen.low - margin) | (measured > frozen.high + margin)
-    n_measured = values.shape[1] - frozen.n_clinical
-    warnings: list[list[Finding]] = []
-    for raw, row, is_far in zip(values[:, :n_measured], measured, far, strict=True):
-        found = {}
-        observed = np.isfinite(row)
-        if not observed.any():
-            found["nothing_detected"] = "No marker was detected, so the score rests on imputed values alone."
-        if is_far.any():
-            names = quoted(np.array(model.features)[is_far])
-            found["out_of_range"] = f"{names}: far outside the range that the model was trained on."
-        if (observed.any() and is_far.sum() > max(1, observed.sum() / 2)) or _scale_differs(model, raw):
-            expected = "the scale of its training data" if frozen.transform == "none" else "intensities, not logarithms"
-            found["wrong_scale"] = f"The values seem to be on another scale. The model expects {expected}."
-        warnings.append([Finding(code=code, message=message) for code, message in found.items()])
+    n_observed = np.isfinite(measured).sum(axis=1)
+    wrong_scale = far.sum(axis=1) > np.maximum(1, n_observed / 2)
+    wrong_scale |= _scale_differs(model, values[:, : values.shape[1] - frozen.n_clinical])
+    warnings: list[list[Finding]] = [[] for _ in values]
+    for row in np.flatnonzero(n_observed == 0):
+        message = "No marker was detected, so the score rests on imputed values alone."
+        warnings[row].append(Finding(code="nothing_detected", message=message))
+    for row in np.flatnonzero(far.any(axis=1)):
+        message = f"{quoted(np.array(model.features)[far[row]])}: far outside the range that the model was trained on."
+        warnings[row].append(Finding(code="out_of_range", message=message))
+    for row in np.flatnonzero(wrong_scale):
+        expected = "the scale of its training data" if frozen.transform == "none" else "intensities, not logarithms"
+        message = f"The values seem to be on another scale. The model expects {expected}."
+        warnings[row].append(Finding(code="wrong_scale", message=message))
     return warnings
 
 
-def _scale_differs(model: Model, raw: Floats) -> bool:
+def _scale_differs(model: Model, raw: Floats) -> Bools:
     """Catches what the range cannot: normalisation hides a wrong scale, and a negative intensity becomes missing."""
-    frozen = model.preprocessing
-    detected = raw[np.isfinite(raw) & (raw != 0)]
-    if not len(detected):
-        return False
-    if frozen.transform != "none" and (detected < 0).mean() > 0.2:
-        return True
+    frozen, seen = model.preprocessing, detected(raw)
+    n_seen = seen.sum(axis=1)
+    negative = ((seen & (raw < 0)).sum(axis=1) > 0.2 * n_seen) & (frozen.transform != "none")
     if frozen.normalize == "none":
-        return False
-    level = float(np.sum(detected) if frozen.normalize == "total" else np.median(detected))
+        return negative
+    level, measure = np.full(len(raw), np.nan), np.sum if frozen.normalize == "total" else np.median
+    for row in np.flatnonzero(n_seen):
+        level[row] = measure(raw[row, seen[row]])
     usual = float(np.median(frozen.reference))
     if frozen.normalize == "quantile" and frozen.transform != "none":
         usual = 2**usual if frozen.transform == "log2" else float(np.expm1(usual))
-    return abs(level - usual) > 5 if frozen.logged else usual > 0 and not usual / 30 < level < usual * 30
+    if frozen.logged:
+        return negative | (np.abs(level - usual) > 5)
+    return negative | (((level <= usual / 30) | (level >= usual * 30)) & (usual > 0))
 
 
 def _require_inputs(model: Model, supplied: Mapping[str, object], who: str) -> None:
@@ -106,6 +108,6 @@ def _predict(model: Model, ids: Sequence[str], values: Floats) -> list[Predictio
             }
         )
         for sample, call, shares, warnings in zip(
-            ids, calls, probabilities.tolist(), sample_warnings(model, values), strict=True
+            ids, calls.tolist(), probabilities.tolist(), sample_warnings(model, values), strict=True
         )
     ]

@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import panelsift
 from panelsift.dataset import Dataset
 from panelsift.errors import InputError
 from panelsift.merge import merge_datasets
+from panelsift.simulation import simulate_study
 
 
 def cohort(features="abcd", seed=0, n=4, **options):
@@ -84,3 +86,19 @@ def test_unusable_cohorts(names, cause):
 def test_a_small_overlap_warns():
     merged = merge_datasets({"A": cohort("abcd"), "B": cohort("axyz", 1)})
     assert [warning.code for warning in merged.warnings] == ["few_common_features"]
+
+
+def test_cohorts_that_overlap_in_part_are_warned_of_and_cannot_test_each_other():
+    a, b = (simulate_study({name: 40}, n_features=60, seed=seed) for seed, name in enumerate("AB"))
+    b = replace(b, values=np.r_[a.values[:2], b.values[2:]])
+    merged = merge_datasets({"one": a, "two": b})
+    (warning,) = merged.warnings
+    assert warning.code == "shared_samples"
+    assert [sample for sample in b.samples if repr(sample) in warning.message] == b.samples[:2]
+    spec = {
+        "kind": "panel_search",
+        "label": {"column": "diagnosis", "positive": "cancer"},
+        "split": {"column": "cohort", "train": ["one"], "test": ["two"]},
+    }
+    with pytest.raises(InputError, match=b.samples[0]):
+        panelsift.run(spec, merged)

@@ -10,7 +10,7 @@ from panelsift.preprocessing.transforms import Normalization, Transform, transfo
 from panelsift.schema import Finding, Floats, Schema
 
 # No logarithm of an intensity comes near this.
-_LARGEST_LOG = 100.0
+LARGEST_LOG = 100.0
 # Enough columns to judge the scale of a table.
 _INSPECTED_FEATURES = 2000
 
@@ -72,7 +72,7 @@ def looks_linear(values: Floats) -> bool:
     if not detected.size or _negative_share(values) > 0.01:
         return False
     # A stray column of large numbers must not get a table of logarithms logged again.
-    if (np.nanmax(detected, axis=0) > _LARGEST_LOG).mean() > 0.2:
+    if (np.nanmax(detected, axis=0) > LARGEST_LOG).mean() > 0.2:
         return True
     level = np.nanmean(detected, axis=0)
     deviations = detected - level
