@@ -1,7 +1,7 @@
 """scikit-learn's random forest, kept as flat lists of nodes."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -35,12 +35,7 @@ class RandomForest(Classifier):
     trees: int = Field(100, ge=1, le=5000)
 
     def fit(self, x: Floats, y: Ints, n_classes: int, seed: int) -> FittedForest:
-        from sklearn import config_context
-        from sklearn.ensemble import RandomForestClassifier
-
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            forest = RandomForestClassifier(self.trees, random_state=seed % 2**32).fit(x, y)
-        trees = [estimator.tree_ for estimator in forest.estimators_]
+        trees = self._grow(x, y, seed)
         sizes = np.array([tree.node_count for tree in trees])
         starts = sizes.cumsum() - sizes
         left, right, feature, threshold, value = (
@@ -50,7 +45,7 @@ class RandomForest(Classifier):
         forks = left >= 0
         number = np.where(forks, forks.cumsum() - 1, -(~forks).cumsum())
         leaves = np.zeros((int((~forks).sum()), n_classes))
-        leaves[:, forest.classes_] = value[~forks, 0]
+        leaves[:, np.unique(y)] = value[~forks, 0]
         return FittedForest(
             roots=number[starts],
             feature=feature[forks],
@@ -59,5 +54,20 @@ class RandomForest(Classifier):
             leaves=leaves,
         )
 
+    def _grow(self, x: Floats, y: Ints, seed: int) -> list[Any]:
+        """The trees of `RandomForestClassifier`, which takes longer to set a small tree up than to grow it."""
+        from sklearn import config_context
+        from sklearn.tree import DecisionTreeClassifier
+
+        random, singles, trees = np.random.RandomState(seed % 2**32), x.astype(np.float32), []
+        grower = DecisionTreeClassifier(max_features="sqrt", random_state=random)
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            for tree_seed in random.randint(np.iinfo(np.int32).max, size=self.trees):
+                random.seed(tree_seed)
+                drawn = np.bincount(random.randint(0, len(y), len(y)), minlength=len(y))
+                random.seed(tree_seed)
+                trees.append(grower.fit(singles, y, sample_weight=drawn, check_input=False).tree_)
+        return trees
+
     def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        return self.trees * (1.3e-3 + 5e-9 * n_samples * math.log2(n_samples) ** 2 * math.sqrt(n_features))
+        return self.trees * (5e-4 + 5e-9 * n_samples * math.log2(n_samples) ** 2 * math.sqrt(n_features))
