@@ -15,7 +15,7 @@ from panelsift_store.jobs import UNFINISHED, add_job, check_cost, delete_job, en
 from panelsift_store.store import Store
 from panelsift_store.tables import datasets, experiments, gene_sets, jobs, models, result_tables
 
-_JOB_COLUMNS = "status error version n_shards n_done planned_seconds spent_seconds started_at finished_at"
+_JOB_COLUMNS = "status error n_shards n_done planned_seconds spent_seconds started_at finished_at"
 
 # Each experiment with the state of its job, and the number of slots that could work on it.
 EXPERIMENTS = select(

@@ -6,13 +6,13 @@ from panelsift.errors import InputError
 from panelsift.experiments.engine import parse_result, parse_spec
 from panelsift.experiments.kind import Inputs, Spec
 from panelsift.gene_sets import GeneSets
-from panelsift.model import Model
 from panelsift_store.database import owned_row
 from panelsift_store.datasets import load_dataset
 from panelsift_store.experiments import get_experiment
+from panelsift_store.models import load_model
 from panelsift_store.results import load_result
 from panelsift_store.store import Store
-from panelsift_store.tables import gene_sets, models
+from panelsift_store.tables import gene_sets
 
 
 def load_inputs(store: Store, project_id: str, spec: Spec) -> Inputs:
@@ -28,8 +28,7 @@ def load_inputs(store: Store, project_id: str, spec: Spec) -> Inputs:
             blob_id = owned_row(connection, gene_sets, project_id, gene_sets_id).blob_id
         found["gene_sets"] = store.load(blob_id, GeneSets.from_arrays)
     if (model_id := getattr(spec, "model_id", None)) is not None:
-        with store.database.read() as connection:
-            found["model"] = Model.model_validate(owned_row(connection, models, project_id, model_id).model)
+        found["model"] = load_model(store, project_id, model_id)
     if dataset_id is None:
         raise InputError("The spec names no data. Give a `dataset_id` or an `experiment_id`.")
     return Inputs(load_dataset(store, project_id, dataset_id), **found)

@@ -1,6 +1,7 @@
-"""The start and the end of a job. `shards` has what happens between them.
+"""The start and the end of a job. `claims` has what happens between them.
 
-Locks are always taken in this order: the job, its shards, its project, the totals.
+Locks are taken in this order: the job, its project, its shards, the totals. A claim or a heartbeat locks a shard
+without its job, and waits for nothing after that.
 """
 
 from importlib.metadata import version
@@ -43,17 +44,12 @@ def check_cost(settings: Settings, cpu_seconds: float) -> None:
         )
 
 
-def check_room(connection: Connection, settings: Settings, project_id: str) -> None:
-    """Refuse a job past the project's cap. Exact when the project is locked."""
+def add_job(connection: Connection, settings: Settings, job_id: str, project_id: str, **columns: Any) -> None:
+    lock_project(connection, project_id)  # or two at once could both take the last place
     own = select(func.count(), func.min(REMAINING_SECONDS)).where(IS_UNFINISHED, jobs.c.project_id == project_id)
     count, soonest = connection.execute(own).one()
     if count >= settings.max_queued_jobs:
         raise QueueFullError(settings.max_queued_jobs, retry_after=min(60, max(1, ceil(soonest))))
-
-
-def add_job(connection: Connection, settings: Settings, job_id: str, project_id: str, **columns: Any) -> None:
-    lock_project(connection, project_id)
-    check_room(connection, settings, project_id)
     start = {"id": job_id, "project_id": project_id, "status": "queued", "version": VERSION}
     connection.execute(jobs.insert().values(served=Clock()), start | columns)
     add_shards(connection, job_id, columns["n_shards"])

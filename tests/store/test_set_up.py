@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,7 +8,7 @@ from alembic.migration import MigrationContext
 from panelsift.errors import InputError
 from panelsift_cli.service import migrate, read_settings, server_key
 from panelsift_migrations import upgrade
-from panelsift_store.database import Database
+from panelsift_store.database import _TRUSTED_SECONDS, Database
 from panelsift_store.settings import Settings
 from panelsift_store.tables import metadata, projects
 
@@ -43,6 +44,19 @@ def test_writers_take_turns_and_a_failed_transaction_leaves_nothing(settings):
         list(threads.map(count_up, databases))
     with databases[0].read() as connection:
         assert connection.scalar(projects.select()) == "100"
+
+
+def test_a_connection_that_postgresql_ended_while_it_idled_is_replaced(postgres, tmp_path):
+    settings = Settings(data_dir=tmp_path, database_url=postgres.new_database())
+    database, operator = Database(settings, connections=1), Database(settings)
+    with database.read() as connection:
+        ended = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+    with operator.read() as connection:
+        assert connection.exec_driver_sql(f"SELECT pg_terminate_backend({ended}, 60000)").scalar()
+    time.sleep(2 * _TRUSTED_SECONDS)
+    with database.write() as connection:
+        assert connection.exec_driver_sql("SELECT pg_backend_pid()").scalar() != ended
+        assert connection.exec_driver_sql("SHOW plan_cache_mode").scalar() == "force_custom_plan"
 
 
 def test_the_generated_key_is_private_and_made_once(tmp_path):
