@@ -14,11 +14,14 @@ import pytest
 from panelsift.errors import InputError
 from panelsift.experiments.registry import KINDS
 from panelsift.merge import merge_datasets
+from panelsift.schema import Finding
 from panelsift.simulation import simulate_study
 from panelsift.spectra.options import SpectraOptions
 from panelsift_api.reports import figure_data, figure_names, render_figure, render_report
+from panelsift_api.reports.charts.performance import Comparison, Point
+from panelsift_api.reports.charts.svg import to_svg
 from panelsift_api.reports.kinds import PAGES
-from panelsift_api.reports.wording import area, short_names
+from panelsift_api.reports.wording import area, cutoff, decimal, percent, short_names
 from tests.reports.experiments import DOLLARS, GROUP, ILL, MARKUP, QUOTES, SPECS, WELL, cohort, experiment, finished
 
 LABEL = {"column": "diagnosis", "positive": "cancer"}
@@ -215,6 +218,50 @@ def test_short_names_stay_distinct():
 
 def test_only_a_perfect_auc_reads_as_one():
     assert [area(value) for value in (0.9, 0.997, 0.99996, 1.0)] == ["0.90", "0.997", "0.999", "1.00"]
+
+
+def test_no_other_imperfect_figure_reads_as_perfect():
+    assert [percent(value, 0) for value in (0.994, 0.9967, 0.99999, 1.0)] == ["99%", "99.7%", "99.9%", "100%"]
+    assert [percent(value) for value in (0.9996, 0.0004, 1e-6, 0.0)] == ["99.96%", "0.04%", "< 0.01%", "0.0%"]
+    assert [decimal(value, 3) for value in (0.9996, 0.0002, 12.0)] == ["0.9996", "0.0002", "12.000"]
+    assert "0.996" in texts(to_svg(Comparison(points=[Point(name="Best", value=0.996)]), "baselines"))
+
+
+@pytest.mark.parametrize(
+    ("threshold", "shown"),
+    [(0.5, "0.500"), (0.01234, "0.0123"), (7.7e-7, "7.70e-07"), (1 - 7.7e-7, "0.999999230"), (1.0, "1.000")],
+)
+def test_a_threshold_keeps_three_digits_of_its_distance_from_the_nearer_end(threshold, shown):
+    assert cutoff(threshold) == shown
+
+
+def test_a_tiny_threshold_is_not_printed_as_zero():
+    search, evaluation, tiny = experiment("search"), experiment("evaluation"), {"threshold": 7.7e-7}
+    best = [panel.model_copy(update=tiny) for panel in search.result.best]
+    report = render_report(replace(search, result=search.result.model_copy(update={"best": best})))
+    assert "A score of 7.70e-07 or more" in report and "The threshold (7.70e-07)" in report
+    assert "A score of 7.70e-07" in render_report(replace(evaluation, result=evaluation.result.model_copy(update=tiny)))
+
+
+@pytest.mark.parametrize("n_tied", [1, 2])
+def test_a_single_tied_rival_is_mentioned(n_tied):
+    search = experiment("search")
+    stability = search.result.stability.model_copy(update={"n_tied": n_tied})
+    summary = page(replace(search, result=search.result.model_copy(update={"stability": stability}))).summary[1]
+    assert re.findall(r"\d+ other panels?", summary) == ["1 other panel"] * (n_tied - 1)
+
+
+@pytest.mark.parametrize("name", ["enrichment", "permutation"])
+def test_warnings_of_the_parent_and_the_upload_are_shown_once(name):
+    own, parents, uploads, shared = (Finding(code=f"w{number}", message=f"Mind {number}.") for number in range(4))
+
+    def warned(one, *warnings, **fields):
+        dataset = replace(one.dataset, warnings=[uploads, shared])
+        return replace(one, result=one.result.model_copy(update={"warnings": warnings}), dataset=dataset, **fields)
+
+    child = experiment(name)
+    report = render_report(warned(child, own, shared, parent=warned(child.parent, parents, shared)))
+    assert re.findall(r"Mind (\d)", report) == list("0312")
 
 
 def test_matplotlib_is_not_loaded_until_something_is_drawn():

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from panelsift.dataset import Dataset
 from panelsift.model import Model
-from panelsift.schema import Finding
 from panelsift.table import Table
 from panelsift_api.reports.charts.base import Chart
 
@@ -71,7 +70,7 @@ class Section:
     """Blocks that are None do not apply to this experiment, and are left out."""
 
     title: str
-    blocks: Sequence[Figure | Grid | str | None]
+    blocks: Sequence[Figure | Grid | None]
 
 
 @dataclass(frozen=True)
@@ -91,8 +90,6 @@ class Page:
     methods: Sequence[str]
     # Shown under the headline: the panel, or whatever else the experiment named.
     markers: Sequence[Cell] = ()
-    # Those of the experiment that this one builds on.
-    inherited_warnings: Sequence[Finding] = ()
 
     @property
     def figures(self) -> dict[str, Figure]:

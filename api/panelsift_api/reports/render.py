@@ -6,8 +6,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from panelsift.errors import unknown_name
+from panelsift.schema import Finding
 from panelsift_api.reports.kinds import PAGES
-from panelsift_api.reports.page import Experiment, Figure, Grid, Page
+from panelsift_api.reports.page import Experiment, Figure, Page
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -18,6 +19,7 @@ def render_report(experiment: Experiment) -> str:
     return _template().render(
         experiment=experiment,
         page=page,
+        warnings=_warnings(experiment),
         kind=experiment.spec.kind.replace("_", " "),
         svgs={name: _svg(figure) for name, figure in page.figures.items()},
         spec=json.dumps(experiment.spec.model_dump(mode="json"), ensure_ascii=False),
@@ -47,6 +49,13 @@ def _page(experiment: Experiment) -> Page:
     return PAGES[experiment.spec.kind](experiment)
 
 
+def _warnings(experiment: Experiment) -> list[Finding]:
+    """Its own, then those of all that it builds on, each once."""
+    inherited = _warnings(experiment.parent) if experiment.parent else []
+    every = [*experiment.result.warnings, *inherited, *experiment.dataset.warnings]
+    return list({(warning.code, warning.message): warning for warning in every}.values())
+
+
 def _figure(experiment: Experiment, name: str) -> Figure:
     figures = _page(experiment).figures
     if name not in figures:
@@ -73,5 +82,4 @@ def _template() -> "Template":
     )
     environment.filters["base64"] = lambda text: b64encode(text.encode()).decode()
     environment.tests["figure"] = lambda block: isinstance(block, Figure)
-    environment.tests["grid"] = lambda block: isinstance(block, Grid)
     return environment.get_template("report.html")

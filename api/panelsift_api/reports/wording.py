@@ -1,5 +1,6 @@
 """Numbers and names, as a reader wants to see them."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,6 +9,7 @@ from panelsift.dataset import Dataset
 from panelsift.metrics import Interval
 from panelsift_api.reports.charts.base import label
 from panelsift_api.reports.page import Cell
+from panelsift_api.rounding import rounded
 
 UNDEFINED = "\N{EN DASH}"
 _LONGEST_NAME = 26
@@ -16,16 +18,24 @@ _GROUP = re.compile(r"[\w.|:-]+(; ?[\w.|:-]+)+")
 
 
 def decimal(value: float | None, digits: int = 2) -> str:
-    return UNDEFINED if value is None else f"{value:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+    return UNDEFINED if value is None else rounded(value, digits).replace("-", "\N{MINUS SIGN}")
 
 
 def area(value: float | None) -> str:
     """An AUC. Only a perfect one reads 1.00."""
-    return decimal(min(value, 0.999), 3) if value is not None and 0.995 <= value < 1 else decimal(value)
+    return decimal(value)
 
 
 def percent(value: float | None, digits: int = 1) -> str:
-    return UNDEFINED if value is None else f"{value:.{digits}%}"
+    return UNDEFINED if value is None else f"{rounded(100 * value, digits, whole=100)}%"
+
+
+def cutoff(value: float) -> str:
+    """A threshold. Scores crowd at 0 and 1, so it keeps three digits of its distance from the nearer one."""
+    distance = min(value, 1 - value)
+    if distance <= 0:
+        return decimal(value, 3)
+    return f"{value:.2e}" if value < 0.0001 else f"{value:.{2 - math.floor(math.log10(distance))}f}"
 
 
 def probability(value: float | None) -> str:

@@ -9,6 +9,7 @@ from panelsift.metrics import Interval
 from panelsift.schema import Schema
 from panelsift_api.reports.charts import base
 from panelsift_api.reports.charts.base import BLUE, FAINT, GREY, INK, VERMILION, Chart
+from panelsift_api.rounding import rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -88,7 +89,7 @@ class Comparison(Chart):
         for row, point in enumerate(self.points):
             axes.plot(point.members, [row] * len(point.members), "|", color=GREY, ms=8, mew=0.6)
             axes.plot(point.value, row, "o", color=INK if row else BLUE, ms=6 if row else 8, mec="white")
-            axes.annotate(f"{point.value:.2f}", (point.value, row), (0, 7), textcoords="offset points", ha="center")
+            axes.annotate(rounded(point.value, 2), (point.value, row), (0, 7), textcoords="offset points", ha="center")
         lowest = min(0.5, *(min([point.value, *point.members, *(point.interval or ())]) for point in self.points))
         axes.set_yticks(range(len(self.points)), [point.name for point in self.points])
         axes.set(xlim=(lowest - 0.03, 1.03), ylim=(len(self.points) - 0.5, -0.7), xlabel="AUC on unseen samples")

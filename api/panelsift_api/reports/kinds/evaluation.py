@@ -13,6 +13,7 @@ from panelsift_api.reports.wording import (
     area,
     area_range,
     counted,
+    cutoff,
     decimal,
     named,
     percent,
@@ -31,7 +32,7 @@ def page(experiment: Experiment) -> Page:
     names, shown = short_names(experiment.dataset, result.features), result.features[: blocks.MOST_MARKERS]
     works = metrics.auc_ci is not None and metrics.auc_ci[0] > 0.5
     threshold = (
-        "" if result.threshold is None else f"A score of {decimal(result.threshold, 3)} or more is called {classes[1]}."
+        "" if result.threshold is None else f"A score of {cutoff(result.threshold)} or more is called {classes[1]}."
     )
     return Page(
         headline=f"On new samples, the model tells {tells_apart(classes)} with an AUC of {area(metrics.auc)}"

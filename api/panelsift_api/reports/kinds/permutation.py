@@ -56,7 +56,6 @@ def page(experiment: Experiment) -> Page:
             "A small p-value makes luck an unlikely explanation. It does not rule out bias: if the classes were "
             "collected, stored or measured differently, shuffling the labels removes that difference too.",
         ],
-        inherited_warnings=parent.result.warnings if parent else (),
         sections=[
             Section(
                 "Against shuffled labels",

@@ -17,6 +17,7 @@ from panelsift_api.reports.wording import (
     area,
     area_range,
     counted,
+    cutoff,
     decimal,
     named,
     percent,
@@ -138,7 +139,7 @@ def _by_part(result: PanelSearchResult) -> list[Grid]:
     by_panel = [[getattr(panel.metrics, part) for part in result.parts] for panel in result.best]
     threshold = result.best[0].threshold
     caption = sentences(
-        None if threshold is None else f"A score of {decimal(threshold, 3)} or more is called {result.classes[1]}.",
+        None if threshold is None else f"A score of {cutoff(threshold)} or more is called {result.classes[1]}.",
         "Shaded columns are samples that helped to choose the panel, and so flatter it.",
         "Quote the test column." if "test" in result.parts else "Quote the nested estimate instead.",
     )

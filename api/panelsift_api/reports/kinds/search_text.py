@@ -11,7 +11,7 @@ from panelsift_api.reports.methods import (
     software_text,
 )
 from panelsift_api.reports.page import Experiment
-from panelsift_api.reports.wording import area, area_range, by_class, counted, decimal, listed, sentences, tells_apart
+from panelsift_api.reports.wording import area, area_range, by_class, counted, cutoff, listed, sentences, tells_apart
 
 _RANKINGS = {
     "separation": "the Mahalanobis distance between the classes on all development samples, put on the scale of an AUC",
@@ -53,7 +53,7 @@ def summary(result: PanelSearchResult) -> list[str]:
             _against_baselines(result),
             f"{'At least ' * (tied == result.n_stored < result.n_panels)}{counted(tied - 1, 'other panel')} scored "
             "within one standard error of the best, so the data do not single it out."
-            if tied > 2
+            if tied > 1
             else None,
         ),
     ]
@@ -141,9 +141,9 @@ def _threshold(rule: Threshold, value: float | None) -> str | None:
     if value is None:
         return None
     if rule.rule == "fixed":
-        return f"The threshold was fixed beforehand at {value:g}."
+        return f"The threshold was fixed beforehand at {value}."
     aim = "maximise Youden's index" if rule.target is None else f"reach a {rule.rule} of {100 * rule.target:g}%"
-    return f"The threshold ({decimal(value, 3)}) was set on held-out scores of development samples, to {aim}."
+    return f"The threshold ({cutoff(value)}) was set on held-out scores of development samples, to {aim}."
 
 
 def _estimate(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
