@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from panelsift.dataset import Dataset
 from panelsift.table import Table
@@ -21,13 +22,15 @@ _CELLS_A_CHUNK = 250_000
 def rows_csv(header: Sequence[str], batches: Iterable[Sequence[Mapping[str, Any]]]) -> Iterator[str]:
     yield _header(header)
     for rows in batches:
-        yield _lines([pl.Series([_text(row.get(name)) for row in rows], dtype=pl.String) for name in header])
+        yield _lines([pl.Series([_cell(name, row.get(name)) for row in rows], dtype=pl.String) for name in header])
 
 
-def flat_csv(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    """Gives each field of a nested object its own column, such as `accuracy.mean`."""
+def flat_csv(rows: Sequence[Mapping[str, Any]], view: type[BaseModel]) -> Iterator[str]:
+    """Gives each field of a nested object its own column, such as `accuracy.mean`. With no row, `view` names them."""
     flat = [dict(_flattened(row)) for row in rows]
-    return rows_csv(list(dict.fromkeys(name for row in flat for name in row)), [flat]) if flat else iter(())
+    if not flat:
+        return rows_csv([field.serialization_alias or name for name, field in view.model_fields.items()], [])
+    return rows_csv(list(dict.fromkeys(name for row in flat for name in row)), [flat])
 
 
 def table_csv(table: Table, positions: NDArray[np.int64]) -> Iterator[str]:
@@ -66,6 +69,12 @@ def _flattened(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{name}", value
 
 
+def _cell(column: str, value: Any) -> str | None:
+    if column == "warnings" and isinstance(value, list):
+        value = [f"{warning['code']}: {warning['message']}" for warning in value]
+    return _text(value)
+
+
 def _text(value: Any) -> str | None:
     match value:
         case None | []:
@@ -74,8 +83,6 @@ def _text(value: Any) -> str | None:
             return value
         case list():
             return _LIST_SEPARATOR.join(_text(item) or "" for item in value)
-        case {"code": code, "message": message}:
-            return f"{code}: {message}"
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -109,12 +109,14 @@ def stored_list(
     return JSONResponse({"items": items, "total": listing.total(), "next_cursor": next_cursor})
 
 
-def computed_list(name: str, query: PageQuery, total: int, item: Callable[[int], dict[str, Any]]) -> Response:
+def computed_list(
+    name: str, query: PageQuery, view: type[BaseModel], total: int, item: Callable[[int], dict[str, Any]]
+) -> Response:
     """A list whose items are made on demand from their positions."""
     if query.format == "csv":
         from panelsift_api.csv_export import flat_csv
 
-        return csv_response(flat_csv([item(position) for position in range(total)]), name)
+        return csv_response(flat_csv([item(position) for position in range(total)], view), name)
     return _by_position(query, total, lambda window: [item(position) for position in range(total)[window]])
 
 

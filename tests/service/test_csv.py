@@ -1,12 +1,15 @@
 import csv
 import io
+import json
 
 import numpy as np
 import pytest
 
 from panelsift.dataset import Dataset
+from panelsift.experiments.enrichment import Pathway
 from panelsift.table import Table
-from panelsift_api.csv_export import flat_csv, matrix_csv, table_csv
+from panelsift_api.csv_export import flat_csv, matrix_csv, rows_csv, table_csv
+from tests.service.helpers import Project
 
 FORMULAS = ["=SUM(A1)", "+1", "-2+3", "@cmd", "\t=1", " =1", "-1e3*A1", '=1,"2"\n3']
 PLAIN = ["007", "9720.0", "a=b", "P1;P2", 'say "so", twice\n', "-1.5", "β"]
@@ -29,7 +32,10 @@ def test_a_name_stays_text_wherever_it_stands_and_a_negative_number_stays_a_numb
     assert many == ("'" if name.startswith("-") and name in PLAIN else "") + f"{shown} | B"
 
     rows = [{name: name, "list": [name], "deep": {"number": -1e-7, "none": None}}]
-    assert parsed(flat_csv(rows)) == [[shown, "list", "deep.number", "deep.none"], [shown, shown, "-1e-07", ""]]
+    assert parsed(flat_csv(rows, Pathway)) == [
+        [shown, "list", "deep.number", "deep.none"],
+        [shown, shown, "-1e-07", ""],
+    ]
 
 
 def test_a_long_table_comes_in_pieces_with_the_same_numbers_as_its_json():
@@ -43,3 +49,21 @@ def test_a_long_table_comes_in_pieces_with_the_same_numbers_as_its_json():
     assert [float(score) if score else None for _, score in rows[:99]] == [
         row["score"] for row in table.rows(slice(99))
     ]
+
+
+def test_only_warnings_are_written_as_warnings():
+    columns = {"code": {"type": "number"}, "message": {"type": "category"}, "age": {"type": "number"}}
+    row = {"annotations": columns, "warnings": [{"code": "a", "message": "One."}, {"code": "b", "message": "Two."}]}
+    _, (annotations, warnings) = parsed(rows_csv(list(row), [[row]]))
+    assert (json.loads(annotations), warnings) == (columns, "a: One. | b: Two.")
+
+
+def test_an_empty_list_has_the_header_of_a_full_one(embedded):
+    project = Project(embedded)
+
+    def lines(features):
+        spec = project.spec({"kind": "enrichment"}, gene_sets_id=project.gene_sets_id, features=features)
+        return project.http.get(f"/v1/experiments/{project.finish(spec)}/pathways?format=csv").text.splitlines()
+
+    header, _ = lines(["MARKER1", "MARKER2"])
+    assert lines(["PROT0010", "PROT0011"]) == [header]

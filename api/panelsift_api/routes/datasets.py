@@ -196,7 +196,7 @@ def list_dataset_samples(call: Call, dataset_id: str, query: Annotated[PageQuery
     def sample(row: int) -> dict[str, Any]:
         return {"id": dataset.samples[row], "annotations": {name: of[row] for name, of in dataset.annotations.items()}}
 
-    return paging.computed_list("samples", query, len(dataset.samples), sample)
+    return paging.computed_list("samples", query, DatasetSample, len(dataset.samples), sample)
 
 
 @router.get("/{dataset_id}/features", response_model=Page[DatasetFeature], responses=OR_CSV | _WHEN_READY)
@@ -206,7 +206,7 @@ def list_dataset_features(call: Call, dataset_id: str, query: Annotated[PageQuer
     def feature(column: int) -> dict[str, Any]:
         return {"id": dataset.features[column], **{name: of[column] for name, of in dataset.feature_info.items()}}
 
-    return paging.computed_list("features", query, len(dataset.features), feature)
+    return paging.computed_list("features", query, DatasetFeature, len(dataset.features), feature)
 
 
 @router.get(

@@ -108,7 +108,7 @@ def _score(call: Context, model_id: str, body: PredictionRequest, format: paging
     if format == "csv":
         from panelsift_api.csv_export import flat_csv
 
-        return paging.csv_response(flat_csv(answer["items"]), "predictions")
+        return paging.csv_response(flat_csv(answer["items"], Prediction), "predictions")
     return JSONResponse(answer)
 
 

@@ -73,7 +73,7 @@ async def get_report(call: Call, experiment_id: str) -> Response:
 @router.get("/figures", response_model=paging.Page[Figure], responses=paging.OR_CSV | _ERRORS)
 async def list_figures(call: Call, experiment_id: str, query: Annotated[paging.PageQuery, Query()]) -> Response:
     names = await _draw(call, experiment_id, reports.figure_names)
-    return paging.computed_list("figures", query, len(names), lambda number: {"name": names[number]})
+    return paging.computed_list("figures", query, Figure, len(names), lambda number: {"name": names[number]})
 
 
 @router.get(

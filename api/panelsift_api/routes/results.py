@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import HTTPException, Query, Response
 from fastapi.responses import JSONResponse
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from panelsift.experiments.differential import FeatureRow
 from panelsift.experiments.enrichment import Pathway
@@ -44,7 +44,7 @@ def _rows_of_result(call: Context, experiment_id: str, name: str) -> list[dict[s
     return rows
 
 
-def _list(call: Context, experiment_id: str, name: str, query: PageQuery) -> Response:
+def _list(call: Context, experiment_id: str, name: str, query: PageQuery, view: type[BaseModel]) -> Response:
     """The stored table of this name, or else the result's own list."""
     if (table := load_table(call.store, call.project, experiment_id, name)) is not None:
         positions = np.arange(len(table))
@@ -52,7 +52,7 @@ def _list(call: Context, experiment_id: str, name: str, query: PageQuery) -> Res
             positions = matching(table, query.contains, query.excludes, query.min_score, query.size)
         return paging.table_list(name, query, table, positions)
     rows = _rows_of_result(call, experiment_id, name)
-    return paging.computed_list(name, query, len(rows), rows.__getitem__)
+    return paging.computed_list(name, query, view, len(rows), rows.__getitem__)
 
 
 @router.get("/result", response_model=AnyResult, responses=documented(404, 409))
@@ -64,35 +64,35 @@ def get_result(call: Call, experiment_id: str) -> Response:
 @router.get("/panels", response_model=Page[PanelRow], responses=_LIST)
 def list_panels(call: Call, experiment_id: str, query: Annotated[PanelQuery, Query()]) -> Response:
     """A search's panels, best first. Their scores chose them, and so flatter them: quote the result's `estimate`."""
-    return _list(call, experiment_id, "panels", query)
+    return _list(call, experiment_id, "panels", query, PanelRow)
 
 
 @router.get("/candidates", response_model=Page[Candidate], responses=_LIST)
 def list_candidates(call: Call, experiment_id: str, query: Paging) -> Response:
     """The features that a search combined."""
-    return _list(call, experiment_id, "candidates", query)
+    return _list(call, experiment_id, "candidates", query, Candidate)
 
 
 @router.get("/cells", response_model=Page[CellRow], responses=_LIST)
 def list_cells(call: Call, experiment_id: str, query: Paging) -> Response:
     """Each classifier of a cross-validation, at each feature count."""
     cells = _rows_of_result(call, experiment_id, "cells")
-    return paging.computed_list("cells", query, len(cells), lambda number: {"cell": number, **cells[number]})
+    return paging.computed_list("cells", query, CellRow, len(cells), lambda number: {"cell": number, **cells[number]})
 
 
 @router.get("/splits", response_model=Page[SplitRow], responses=_LIST)
 def list_splits(call: Call, experiment_id: str, query: Paging) -> Response:
     """The samples that each repeat held out, from which anyone can recompute a cell."""
-    return _list(call, experiment_id, "splits", query)
+    return _list(call, experiment_id, "splits", query, SplitRow)
 
 
 @router.get("/features", response_model=Page[FeatureRow] | Page[FeatureShare], responses=_LIST)
 def list_features(call: Call, experiment_id: str, query: Paging) -> Response:
     """A differential analysis's tests, smallest p first; or how often a cross-validation chose each feature."""
-    return _list(call, experiment_id, "features", query)
+    return _list(call, experiment_id, "features", query, FeatureShare)
 
 
 @router.get("/pathways", response_model=Page[Pathway], responses=_LIST)
 def list_pathways(call: Call, experiment_id: str, query: Paging) -> Response:
     """An enrichment's gene sets."""
-    return _list(call, experiment_id, "pathways", query)
+    return _list(call, experiment_id, "pathways", query, Pathway)
