@@ -62,13 +62,27 @@ class Client:
         self, file: File, samples: File | None = None, *, idempotency_key: str | None = None, **options: Any
     ) -> Dataset:
         """Upload a table or an export, with an optional sample sheet, and wait until it has been read."""
+        return self.wait_until_read(self.start_upload(file, samples, options, idempotency_key=idempotency_key))
+
+    def start_upload(
+        self, file: File, samples: File | None, options: Mapping[str, Any], *, idempotency_key: str | None = None
+    ) -> Dataset:
+        """The first half of `upload`. The dataset may still be `processing`."""
         files = {"file": file, "samples": samples}
-        return self._ready(self._post_files("/v1/datasets", files, {"options": json.dumps(options)}, idempotency_key))
+        return self._post_files("/v1/datasets", files, {"options": json.dumps(dict(options))}, idempotency_key)
+
+    def wait_until_read(self, dataset: Dataset) -> Dataset:
+        """Raises JobFailedError if it cannot be read."""
+        while dataset["status"] == "processing":
+            dataset = self.dataset(dataset["id"], wait=self._poll_seconds)
+        if dataset["status"] == "failed":
+            raise JobFailedError("Dataset", dataset)
+        return dataset
 
     def merge(self, cohorts: Mapping[str, str], *, idempotency_key: str | None = None, **names: str) -> Dataset:
         """Join datasets, given by cohort name, on their common features."""
         body = {"cohorts": dict(cohorts), **names}
-        return self._ready(self._transport.create("/v1/datasets/merge", idempotency_key, json=body))
+        return self.wait_until_read(self._transport.create("/v1/datasets/merge", idempotency_key, json=body))
 
     def upload_gene_sets(
         self, file: File, id_map: File | None = None, *, idempotency_key: str | None = None, **names: str
@@ -145,7 +159,9 @@ class Client:
     ) -> Model:
         """Lock a search's panel by `rank`, a cross-validation's `cell`, or with neither, a cascade."""
         body = {"experiment_id": experiment_id, "rank": rank, "cell": cell, **names}
-        return self._transport.create("/v1/models", idempotency_key, json=body)
+        # To an idempotency key, a null makes another request than a field left out.
+        given = {name: value for name, value in body.items() if value is not None}
+        return self._transport.create("/v1/models", idempotency_key, json=given)
 
     def model(self, model_id: str) -> Model:
         return self._transport.json("GET", resource_path("models", model_id))
@@ -201,13 +217,6 @@ class Client:
                 if file is not None
             }
             return self._transport.create(path, idempotency_key, files=parts, data=fields)
-
-    def _ready(self, dataset: Dataset) -> Dataset:
-        while dataset["status"] == "processing":
-            dataset = self.dataset(dataset["id"], wait=self._poll_seconds)
-        if dataset["status"] == "failed":
-            raise JobFailedError("Dataset", dataset)
-        return dataset
 
 
 def _plain(values: Mapping[str, float | None]) -> dict[str, float | None]:

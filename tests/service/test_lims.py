@@ -49,7 +49,7 @@ def test_a_lims_that_does_everything_twice_gets_one_of_each(stack, folder, monke
     assert {item["delivery_id"] for item in attempts} == {headers["webhook-id"]}
 
 
-def test_the_curl_examples(embedded, folder):
+def test_the_curl_examples_and_then_the_python_ones(embedded, folder, monkeypatch):
     project = Project(embedded)
     with webhook_receiver() as receiver:
         printed = run_documented_shell("lims.md", folder, project.environment | {"LIMS_HOOK": receiver.url})
@@ -64,6 +64,13 @@ def test_the_curl_examples(embedded, folder):
     assert served == {"items": [offline.model_dump()], "model_sha256": model.sha256}
     assert len((folder / "panels.csv").read_text().splitlines()) == 1 + 4060
     assert model.features[0] in (folder / "report.html").read_text()
+
+    monkeypatch.chdir(folder)
+    for name, value in (project.environment | {"LIMS_HOOK": receiver.url}).items():
+        monkeypatch.setenv(name, value)
+    exec(documented_code("lims.md", "python"), {})
+    for things in ("webhooks", "datasets", "experiments", "models"):
+        assert project.get(f"/v1/{things}")["total"] == 1
 
 
 def test_a_webhook_needs_an_allowed_host_and_known_events(embedded):
