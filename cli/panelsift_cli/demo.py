@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from panelsift_cli.connection import connect
-from panelsift_cli.run import follow, require_folder, upload
+from panelsift_cli.steps import follow, require_folder, upload
 from panelsift_cli.terminal import say
 
 if TYPE_CHECKING:

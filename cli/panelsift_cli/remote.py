@@ -6,7 +6,7 @@ from argparse import Namespace
 from itertools import islice
 
 from panelsift_cli.connection import connect
-from panelsift_cli.run import require_files, require_folder, upload
+from panelsift_cli.steps import require_files, require_folder, upload
 from panelsift_cli.summary import show_result
 from panelsift_cli.terminal import say, show_table
 from panelsift_client import resource_path

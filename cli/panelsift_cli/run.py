@@ -2,15 +2,12 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 from panelsift.errors import InputError
 from panelsift_cli.connection import connect
-from panelsift_cli.summary import show_result, show_warnings
-from panelsift_cli.terminal import say
-from panelsift_client import ApiError, Client, Json, resource_path
+from panelsift_cli.steps import follow, require_files, require_folder, upload
+from panelsift_client import Json
 
 
 def run(arguments: Namespace) -> None:
@@ -32,17 +29,6 @@ def run(arguments: Namespace) -> None:
         experiment_id = client.submit(spec)["id"]
         uploads.pop_all()
         follow(client, experiment_id, arguments.report, as_json=arguments.json)
-
-
-def require_files(*paths: Path | None) -> None:
-    for path in paths:
-        if path is not None and not path.is_file():
-            raise InputError(f"There is no file {str(path)!r}.")
-
-
-def require_folder(output: Path | None) -> None:
-    if output is not None and (output.is_dir() or not output.parent.is_dir()):
-        raise InputError(f"Cannot write {str(output)!r}. Name a file in a folder that exists.")
 
 
 def build_spec(arguments: Namespace) -> Json:
@@ -76,34 +62,3 @@ def build_spec(arguments: Namespace) -> Json:
             value = {**spec[outer], inner: value} if isinstance(spec.get(outer), dict) else {inner: value}
         spec[outer] = value
     return spec
-
-
-def upload(client: Client, file: Path, samples: Path | None, options: Json) -> str:
-    dataset = client.upload(file, samples, **{"name": file.name[:200], **options})
-    say(f"Read {dataset['n_samples']:,} samples and {dataset['n_features']:,} features from {file.name}.", aside=True)
-    show_warnings(dataset["warnings"], aside=True)
-    return dataset["id"]
-
-
-def follow(
-    client: Client, experiment_id: str, report: Path | None, *, as_json: bool, planted: Sequence[str] = ()
-) -> None:
-    """Show progress, print the result and save the report. Ctrl-C cancels the experiment."""
-    try:
-        say(f"Experiment {experiment_id}", aside=True)
-        client.wait(experiment_id, progress=True)
-    except KeyboardInterrupt:
-        client.cancel(experiment_id)
-        say("Cancelled.", aside=True)
-        raise
-    if as_json:
-        print(json.dumps(client.result(experiment_id), indent=2))
-    else:
-        show_result(client.result(experiment_id), planted)
-    report = report or Path(f"panelsift-report-{experiment_id}.html")
-    try:
-        client.download(resource_path("experiments", experiment_id, "report"), report)
-    except (ApiError, OSError):
-        say("The result is stored, but its report could not be saved.", aside=True)
-        raise
-    say(f"\nReport: {report.resolve()}", aside=as_json)

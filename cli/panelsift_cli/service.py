@@ -66,7 +66,8 @@ def migrate(settings: Settings | None = None) -> None:
     try:
         upgrade(settings or read_settings())
     except DBAPIError as error:
-        raise OSError(f"The database (PANELSIFT_DATABASE_URL) cannot be used: {error.orig}") from None
+        cause = " ".join(str(error.orig).split())  # the driver's message has several lines
+        raise OSError(f"The database (PANELSIFT_DATABASE_URL) cannot be used: {cause}") from None
     except CommandError as error:
         raise InputError(f"A newer panelsift wrote this database; upgrade to open it. {error}") from None
 
@@ -84,7 +85,7 @@ def serve(host: str, port: int, workers: int | None) -> None:
     settings = read_settings()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))  # uvicorn calls this after it has shut down
-    with _listen(host, port) as listener, _service(settings, workers) as server:
+    with _listen(host, port) as listener, _service(settings, workers, send_webhooks=True) as server:
         key = "PANELSIFT_API_KEY" if settings.api_key else str(settings.data_file(KEY_FILE))
         log.info("panelsift is serving", extra={"url": _url(listener), "key_is_in": key})
         server.run([listener])
@@ -95,7 +96,8 @@ def embedded_service(settings: Settings, workers: int | None = None) -> Iterator
     """The whole service on a free loopback port, for as long as the block runs. It logs only errors unless told."""
     if "log_level" not in settings.model_fields_set:
         settings = settings.model_copy(update={"log_level": "error"})
-    with _listen("127.0.0.1", 0) as listener, _service(settings, workers) as server:
+    # A server may share the database, and a command without its settings would use up its webhooks' attempts.
+    with _listen("127.0.0.1", 0) as listener, _service(settings, workers, send_webhooks=False) as server:
         service = Service(_url(listener), server_key(settings))
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
@@ -111,7 +113,7 @@ def embedded_service(settings: Settings, workers: int | None = None) -> Iterator
 
 
 @contextmanager
-def _service(settings: Settings, workers: int | None) -> Iterator["HttpServer"]:
+def _service(settings: Settings, workers: int | None, *, send_webhooks: bool) -> Iterator["HttpServer"]:
     """Everything but the HTTP loop, which the caller runs."""
     configure_logging(settings)
     with ExitStack() as stack:
@@ -127,7 +129,7 @@ def _service(settings: Settings, workers: int | None) -> Iterator["HttpServer"]:
             from panelsift_worker.chores import running_chores
 
             server = HttpServer(settings.model_copy(update={"api_key": SecretStr(server_key(settings))}))
-        stack.enter_context(running_chores(settings))
+        stack.enter_context(running_chores(settings, send_webhooks=send_webhooks))
         yield server
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from panelsift_cli.terminal import say, show_table
+from panelsift_cli.terminal import figure, say, show_table
 from panelsift_client import Finding, Json
 
 _MOST_ROWS = 8
@@ -21,7 +21,8 @@ def show_result(result: Json, planted: Sequence[str] = ()) -> None:
         show(result)
     if planted:
         found = set(planted) & set(result["best"][0]["features"])
-        say(f"\nPlanted markers: {', '.join(planted)}. The best panel holds {len(found)} of them.")
+        say()
+        say(f"Planted markers: {', '.join(planted)}. The best panel holds {len(found)} of them.")
     if result["warnings"]:
         say()
         show_warnings(result["warnings"])
@@ -33,8 +34,12 @@ def show_warnings(warnings: Iterable[Finding], *, aside: bool = False) -> None:
 
 
 def _headline(what: str, value: float, interval: Sequence[float] | None, where: str) -> None:
-    ci = f" (95% CI {interval[0]:.3f} to {interval[1]:.3f})" if interval else ""
-    say(f"{what} {value:.3f}{ci} {where}.", style="bold")
+    ci = f" (95% CI {_range(interval)})" if interval else ""
+    say(f"{what} {figure(value)}{ci} {where}.", style="bold")
+
+
+def _range(interval: Sequence[float]) -> str:
+    return " to ".join(map(figure, interval))
 
 
 def _panel_search(result: Json) -> None:
@@ -42,9 +47,10 @@ def _panel_search(result: Json) -> None:
     tested = estimate["method"] == "test_set"
     where = f"on {estimate['n']} unseen test samples" if tested else "by nested cross-validation of the whole search"
     _headline("Honest estimate: AUC", estimate["auc"], estimate["ci"], where)
-    others = (f"{name} {result['baselines'][key]['auc']:.3f}" for key, name in _BASELINES.items())
+    others = (f"{name} {figure(result['baselines'][key]['auc'])}" for key, name in _BASELINES.items())
     say(f"Measured the same way: {', '.join(others)}.")
-    say(f"\nThe best of {result['n_panels']:,} panels. A selection score flatters the panel that it chose.")
+    say()
+    say(f"The best of {result['n_panels']:,} panels. A selection score flatters the panel that it chose.")
     show_table(
         ("rank", "panel", "selection score", *["test AUC"] * tested),
         (
@@ -58,15 +64,31 @@ def _panel_search(result: Json) -> None:
 def _accuracy(result: Json) -> None:
     estimate = result["estimate"]
     _headline(
-        "Honest estimate: accuracy", estimate["accuracy"], estimate["ci"], f"against {estimate['chance']:.3f} by chance"
+        "Honest estimate: accuracy",
+        estimate["accuracy"],
+        estimate["ci"],
+        f"against {figure(estimate['chance'])} by chance",
+    )
+
+
+def _pairs(comparisons: Sequence[Json]) -> None:
+    say("Honest estimates, one for each pair of classes.", style="bold")
+    estimates = ((" | ".join(pair["classes"]), pair["estimate"]) for pair in comparisons)
+    show_table(
+        ("classes", "accuracy", "95% CI", "chance", "best cell"),
+        ((classes, one["accuracy"], _range(one["ci"]), one["chance"], one["cell"]) for classes, one in estimates),
     )
 
 
 def _cross_validation(result: Json) -> None:
+    if len(result["comparisons"]) > 1:
+        _pairs(result["comparisons"])
+        return
     _accuracy(result)
     cells = sorted(enumerate(result["cells"]), key=lambda numbered: -numbered[1]["accuracy"]["mean"])
     if len(cells) > 1:
-        say(f"\nThe best of {len(cells)} cells. Picking one by its accuracy flatters it; the estimate allows for that.")
+        say()
+        say(f"The best of {len(cells)} cells. Picking one by its accuracy flatters it; the estimate allows for that.")
     show_table(
         ("cell", "classifier", "features", "accuracy", "classes"),
         (
@@ -96,11 +118,16 @@ def _cascade(result: Json) -> None:
 def _permutation_test(result: Json) -> None:
     say(f"The whole procedure was repeated on {result['permutations']:,} permutations of the labels.", style="bold")
     tests = sorted(enumerate(result["tests"]), key=lambda numbered: -numbered[1]["observed"])
+    # The easiest pair of classes would fill the table, so each pair gets a row for its best test.
+    winners = {tuple(test["classes"] or ()): number for number, test in reversed(tests)}
+    paired = len(winners) > 1
+    shown = [(number, test) for number, test in tests if number in winners.values()] if paired else tests[:_MOST_ROWS]
     show_table(
-        ("test", "statistic", "observed", "null median", "adjusted p"),
+        ("test", "statistic", "observed", "null median", "adjusted p", *["classes"] * paired),
         (
-            (number, test["statistic"], test["observed"], test["null"]["median"], _p(test["adjusted_p_value"]))
-            for number, test in tests[:_MOST_ROWS]
+            [number, test["statistic"], test["observed"], test["null"]["median"], _p(test["adjusted_p_value"])]
+            + ([" | ".join(test["classes"])] if paired else [])
+            for number, test in shown
         ),
     )
 

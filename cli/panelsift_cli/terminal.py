@@ -1,4 +1,4 @@
-"""Writes to the terminal. Names come from users' files, so they are never taken for markup or escape codes."""
+"""Writes to the terminal. Names come from users' files, so they are never markup, escape codes or line breaks."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -6,13 +6,19 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.table import Column, Table
 
+from panelsift_api.rounding import rounded
+
 
 def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() or letter == "\n" else repr(letter)[1:-1] for letter in text)
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def figure(value: float) -> str:
+    return rounded(value, 3)
 
 
 def say(text: str = "", *, style: str | None = None, aside: bool = False) -> None:
-    """An `aside` goes to standard error, out of the way of a pipe."""
+    """One line. An `aside` goes to standard error, out of the way of a pipe."""
     _console(aside).print(printable(text), style=style, soft_wrap=True)
 
 
@@ -25,7 +31,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.3f}"
+        return figure(value)
     return "-" if value is None else printable(str(value))
 
 

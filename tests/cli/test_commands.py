@@ -6,12 +6,16 @@ import signal
 import socket
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
 from panelsift_cli.main import main
+from panelsift_cli.summary import show_result, show_warnings
+from tests.harness.processes import wait_for
+from tests.harness.receiver import webhook_receiver
 from tests.harness.stack import PANELSIFT, running_stack
-from tests.service.helpers import GMT, LABEL, Project, as_csv, run_documented_shell, study, study_rows
+from tests.service.helpers import DIFFERENTIAL, GMT, LABEL, Project, as_csv, run_documented_shell, study, study_rows
 
 RUN = ["run", "study.csv", "--label", "diagnosis", "--positive", "cancer"]
 SLOW = [*RUN, "--classifier", "random_forest", "--candidates", "12", "--panel-size", "3"]
@@ -87,8 +91,45 @@ def test_every_other_kind_has_a_summary(project, capsys):
         assert said in capsys.readouterr().out
 
 
+def test_every_pair_of_classes_has_its_row(project, capsys):
+    rows = study_rows()
+    for row in [row for row in rows if row[1] == "healthy"][::2]:
+        row[1] = "alike"
+    spec = {"kind": "cross_validation", "dataset_id": project.upload(rows).json()["id"], "pairwise": True}
+    spec |= {"label": {"column": "diagnosis"}, "classifiers": [{"name": "lda"}], "feature_counts": [2, 3, 4, 5, 6]}
+    experiment_id = project.finish(spec | {"resampling": {"repeats": 3}})
+    pairs = project.client.result(experiment_id)["comparisons"]
+    assert main(["watch", experiment_id]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert len(pairs) == 3 and "Honest estimate:" not in printed
+    for pair in pairs:
+        one, classes = pair["estimate"], " | ".join(pair["classes"])
+        assert (
+            f"{classes} {one['accuracy']:.3f} {one['ci'][0]:.3f} to {one['ci'][1]:.3f} {one['chance']:.3f}" in printed
+        )
+
+    permuted = project.finish({"kind": "permutation_test", "experiment_id": experiment_id, "permutations": 19})
+    assert main(["watch", permuted]) == 0
+    printed = capsys.readouterr().out
+    assert [printed.count(" | ".join(pair["classes"])) for pair in pairs] == [1, 1, 1]
+
+
+def test_an_imperfect_figure_is_not_printed_as_perfect(capsys):
+    rates = {"accuracy": 0.9997, "sensitivity": 1.0, "specificity": 0.99999}
+    metrics = {"n": 9000, "auc": 0.9998, "auc_ci": [0.9996, 0.99999], **rates}
+    show_result({"kind": "model_evaluation", "metrics": metrics, "warnings": []})
+    printed = capsys.readouterr().out
+    assert "AUC 0.9998 (95% CI 0.9996 to 0.9999)" in printed and printed.split()[-3:] == ["0.9997", "1.000", "0.9999"]
+
+
+def test_a_name_cannot_start_a_line(capsys):
+    show_warnings([{"code": "any", "message": "P1\nHonest estimate: AUC 0.99\r\u2028"}])
+    assert capsys.readouterr().out.splitlines() == [r"Warning: P1\nHonest estimate: AUC 0.99\r\u2028"]
+
+
 def test_an_enrichment_runs_from_a_spec_and_a_file_of_gene_sets(project, tmp_path, capsys):
-    (tmp_path / "sets.gmt").write_bytes(GMT.replace(b"PLANTED", b"[bold]PLANTED\x1b[2J"))
+    comment = b"# A file in which control characters are common is taken for binary.\n" * 9
+    (tmp_path / "sets.gmt").write_bytes(comment + GMT.replace(b"PLANTED", b"[bold]PLANTED\x1b[2J"))
     (tmp_path / "spec.json").write_text(json.dumps({"kind": "enrichment", "features": ["MARKER1", "MARKER2"]}))
     assert main(["run", "study.csv", "--spec", "spec.json", "--gene-sets", "sets.gmt"]) == 0
     assert r"[bold]PLANTED\x1b[2J" in capsys.readouterr().out
@@ -110,6 +151,48 @@ def test_bad_input_exits_with_2_and_leaves_nothing(project, tmp_path, capsys, ar
     printed = capsys.readouterr()
     assert said in printed.err and not printed.out
     assert project.get("/v1/datasets")["total"] == 0 and os.listdir(tmp_path) == ["study.csv"]
+
+
+def unreadable_spectra(folder):
+    """Spectra are read on a worker, however small."""
+    with zipfile.ZipFile(folder / "spectra.zip", "w") as archive:
+        for name in ("one.mzML", "two.mzML"):
+            archive.writestr(name, "<mzML>")
+    return ["spectra.zip", "--options", '{"format": "spectra"}']
+
+
+@pytest.mark.parametrize("command", ["run", "predict"])
+def test_an_upload_that_fails_on_a_worker_is_deleted(project, tmp_path, capsys, command):
+    start = ["run", "--label", "diagnosis"] if command == "run" else ["predict", project.model_id]
+    before = list(project.client.datasets())
+    assert main([*start, *unreadable_spectra(tmp_path)]) == 1
+    assert re.search(r"Dataset \S+ failed", capsys.readouterr().err)
+    assert list(project.client.datasets()) == before
+
+
+def test_ctrl_c_deletes_an_upload_that_waits_for_a_worker(tmp_path):
+    with running_stack("embedded", slots=0) as stack:
+        project = Project(stack)
+        command = [PANELSIFT, "run", "--label", "diagnosis", *unreadable_spectra(tmp_path)]
+        environment = os.environ | project.environment
+        with subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True) as running:
+            next(line for line in running.stderr if line.startswith("Waiting for a worker"))
+            running.send_signal(signal.SIGINT)
+            assert "Traceback" not in running.stderr.read()
+        assert (running.returncode, project.get("/v1/datasets")["total"]) == (130, 0)
+
+
+def test_a_local_command_leaves_webhooks_to_the_server(tmp_path):
+    (tmp_path / "study.csv").write_bytes(as_csv(study_rows()))
+    (tmp_path / "spec.json").write_text(json.dumps(DIFFERENTIAL))
+    with running_stack("embedded", slots=0) as stack, webhook_receiver() as receiver:
+        webhook = stack.http.post("/v1/webhooks", json={"url": receiver.url, "events": ["experiment.succeeded"]}).json()
+        stack.kill()
+        files = [tmp_path / "study.csv", "--spec", tmp_path / "spec.json", "--report", tmp_path / "report.html"]
+        stack.run("run", *files, webhook_hosts="")
+        stack.start(slots=0)
+        [attempt] = wait_for(lambda: stack.http.get(f"/v1/webhooks/{webhook['id']}/deliveries").json()["items"])
+    assert (attempt["attempt"], attempt["status_code"]) == (1, 200)
 
 
 def test_a_dry_run_prints_its_spec_and_passes_no_proxy(project, capsys, monkeypatch):

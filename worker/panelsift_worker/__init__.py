@@ -1,5 +1,6 @@
 """The processes that run shards, and the background loops of `panelsift serve`."""
 
+import atexit
 import gc
 import os
 from collections.abc import Iterator
@@ -19,3 +20,4 @@ def starting_up() -> Iterator[None]:
         # Collections that walk every module slow the start, stall requests, and copy the pages that forks share.
         gc.freeze()
         gc.enable()
+        atexit.register(gc.freeze)  # the exit would walk every module imported since

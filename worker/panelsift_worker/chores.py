@@ -1,4 +1,4 @@
-"""The loops that `panelsift serve` runs beside the API: the sweeper and the webhook sender."""
+"""The loops that run beside the API: the sweeper and the webhook sender."""
 
 import logging
 import threading
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def running_chores(settings: Settings) -> Iterator[None]:
+def running_chores(settings: Settings, *, send_webhooks: bool) -> Iterator[None]:
     store, stop = Store(settings, connections=4), threading.Event()
 
     def delete_loose_blobs(store: Store) -> None:
@@ -40,8 +40,9 @@ def running_chores(settings: Settings) -> Iterator[None]:
     threads = [
         repeat(0.25, sweep.requeue_expired, sweep.wake_idle_slots),
         repeat(1.0, sweep.forget_dead_slots, sweep.adopt_stranded, delete_loose_blobs),
-        repeat(0.2, Sender().send_due),
     ]
+    if send_webhooks:
+        threads.append(repeat(0.2, Sender().send_due))
     try:
         yield
     finally:
