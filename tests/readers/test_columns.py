@@ -21,7 +21,8 @@ def table(**columns):
     [
         *("_t-tau [ng/L]", "age", "AGE", "Age (years)", "age at diagnosis", "Run", "replicate", "BioReplicate"),
         *("batch2", "Plate_ID", "BMI", "injection order", "label", "class4", "Gleason score", "time_point"),
-        *("patient_id", "OS_months"),
+        *("patient_id", "OS_months", "OS_time", "PFS", "BMI(kg/m2)", "Storage time(h)", "Age_y", "Weight_g"),
+        *("Gestational week", "Freeze-thaw cycles"),
     ],
 )
 def test_a_numeric_column_named_for_samples_is_an_annotation(load, name):
@@ -33,6 +34,7 @@ def test_a_numeric_column_named_for_samples_is_an_annotation(load, name):
 def test_proteins_with_suspicious_names_stay_features(load):
     names = ["AGER", "SET", "RAN", "BMI1", "ID1", "ID2", "BID", "RUNX1", "REST", "TIMELESS", "GC", "PSA"]
     names += ["NONO", "CLASP1", "WAS", "IMPACT", "MAX", "NODAL", "SELL", "9720.0"]
+    names += ["Testin", "Centerin", "NRAGE", "EFS", "OS9", "OSM", "iNOS", "Factor H", "Factor D", "Lp(a)"]
     names += ["Sex hormone-binding globulin", "High mobility group protein B1", "HLA class I", "Tumor necrosis factor"]
     assert load(text(table(**dict.fromkeys(names, PROTEINS["ALB"])))).features == [*names, *PROTEINS]
 
@@ -48,7 +50,7 @@ def test_codes_and_row_counts_are_annotations_whatever_their_name(load, cells):
     assert load(content, features=["AD"]).features == ["AD", *PROTEINS]
 
 
-@pytest.mark.parametrize("name", ["Factor 8", "SET7", "NO", "y"])
+@pytest.mark.parametrize("name", ["Factor 8", "SET7", "NO", "OS", "y"])
 def test_a_name_with_two_meanings_is_settled_by_its_values(load, name):
     assert load(text(table(**{"x": PROTEINS["CRP"], name: PROTEINS["ALB"]}))).features == ["x", name, *PROTEINS]
     assert list(load(text(table(**{"x": PROTEINS["CRP"], name: [20, 30] * 6}))).annotations) == [name]
@@ -95,6 +97,8 @@ def test_small_counts_are_features_in_a_table_of_counts(load):
         [1.5, None, "oops", *[None] * 9],
         [1.5, 2.5, *["absent"] * 10],
         [12, 7, *["absent"] * 10],
+        [12, None, "undetected", *["Low"] * 9],
+        [3, None, "ND", "undetected", *["Low"] * 8],
         [None, None, *["<LOD"] * 10],
         [None, None, *["<0.5", "n.d."] * 5],
     ],
@@ -222,3 +226,61 @@ def test_a_long_table_with_its_own_names(load):
     same(load("tube,what,ng\nt1,A,1.5\nt2,A,2.5\n", layout="long"), ["t1", "t2"], ["A"], [[1.5], [2.5]])
     with pytest.raises(InputError, match="Set `sample_id`, `feature_id` and `quantity`"):
         load(content, layout="long")
+
+
+@pytest.mark.parametrize("header", ["Proband", "MRN", "tube"])
+@pytest.mark.parametrize("ids", [range(1001, 1013), range(1012, 1000, -1), [*range(1001, 1007), *range(1009, 1015)]])
+def test_serial_numbers_are_ids_when_the_label_comes_last(load, header, ids):
+    columns = {header: ids} | PROTEINS | {"group": ["a", "b"] * 6}
+    dataset = load(text(transposed([[name, *cells] for name, cells in columns.items()])))
+    assert (dataset.samples, dataset.features) == (list(map(str, ids)), list(PROTEINS))
+
+
+@pytest.mark.parametrize("titles", [("Mean", "SD"), ("Average", "CV%"), ("Mean", "Std Dev", "Min", "MAX", "n")])
+def test_statistics_under_the_table_are_no_samples(load, titles):
+    assert load(text(table() + [[title, *[1.5] * 4] for title in titles])).samples == IDS
+
+
+def test_initials_and_proteins_in_the_last_row_are_no_statistics(load):
+    assert load("sample,A,B\nJB,1.5,2.5\nSD,3.5,4.5\nMean,2.5,3.5\n").samples == ["JB", "SD"]
+    assert load("gene,S1,S2\nALB,1.5,2.5\n\nMAX,3.5,4.5\nTotal,5,7\n").features == ["ALB", "MAX"]
+
+
+def protein_rows(header, **constants):
+    rng = np.random.default_rng(0)
+    rows = ([f"P{12300 + row}", *(constants.get(name, rng.normal(25, 2)) for name in header)] for row in range(30))
+    return text([["Protein", *header], *rows])
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        ["NumberPSM", "MaxPepProb", "ReferenceIntensity"],
+        ["logFC", "AveExpr", "t", "P.Value", "adj.P.Val", "B"],
+        ["Mean_Control", "SD_Control", "Case mean", "log2 ratio", "logFC_case_vs_control"],
+    ],
+)
+def test_statistics_beside_the_samples_are_no_samples(load, added):
+    samples = ["S1", "S2", "SD_1", "CV_2"]
+    dataset = load(protein_rows(samples + added))
+    assert (dataset.samples, dataset.details["columns"]["not_samples"]) == (samples, added)
+
+
+@pytest.mark.parametrize("samples", [["A", "B", "F"], ["Ratio H/L a", "Ratio H/L b"], ["Mean_a", "Mean_b"]])
+def test_samples_with_names_like_statistics_stay(load, samples):
+    assert load(protein_rows([*samples, "logFC", "p-value"])).samples == samples
+
+
+def test_initials_are_samples_if_they_resemble_the_others_or_are_in_the_sheet(load):
+    initials = ["JB", "AK", "P", "Q", "MW", "CV", "RT"]
+    assert load(protein_rows(initials)).samples == initials
+    assert load(protein_rows(["A", "B", "MW", "P"], MW=66.5, P=0.01)).samples == ["A", "B"]
+    content = protein_rows(["S1", "S2", "MW"])
+    assert (load(content).samples, codes(load(content))) == (["S1", "S2"], ["columns_set_aside"])
+    assert load(content, "id,group\nS1,a\nS2,b\nMW,a\n").samples == ["S1", "S2", "MW"]
+
+
+def test_a_long_table_may_have_many_columns(load):
+    header = ["sample", "protein", "value", *(f"c{number}" for number in range(200))]
+    rows = [["S1", "A", 1.5, *[1] * 200], ["S1", "B", 2.5, *[1] * 200]]
+    same(load(text([header, *rows]), layout="long"), ["S1"], ["A", "B"], [[1.5, 2.5]])

@@ -10,6 +10,7 @@ import pytest
 
 from panelsift.errors import InputError
 from panelsift.readers import text as text_reader
+from panelsift.readers.gene_sets import read_gene_sets
 from panelsift.readers.sheets import read_text_table
 from tests.readers.files import STUDY, codes, is_the_study, same, text, transposed, workbook
 
@@ -54,6 +55,7 @@ SAVED = {
     "separator hint": "sep=;\n" + text(STUDY, ";", ","),
     "empty rows": CSV.replace("S3", "\n,,,,,\nS3") + ",,,,,\n\n",
     "empty columns": text([[None, *row[:4], None, *row[4:], None] for row in STUDY]),
+    "padding after a row": CSV.replace("12.5", "12.5,,,"),
     "spaces": CSV.replace(",", " , ").replace("\n", "\u00a0\n"),
     "spaces before quotes": text(STUDY, quoting=csv.QUOTE_ALL).replace(",", ", "),
     "a line break in a cell": CSV.replace("cancer", '"cancer\n"', 1),
@@ -177,6 +179,7 @@ def test_short_rows_are_padded_with_a_warning(load):
         ("id,A,B\n", "no rows of data"),
         ("just a sentence\nand another\n", "only one column"),
         (CSV.replace("987.5", "987,5"), "Row 4 of upload has more cells than the header's 6"),
+        (CSV.replace("12.5", "12.5,,7.7"), "Row 4 of upload has more cells than the header's 6"),
         (SAVED["long"].replace("987.5", "987,5"), "Row 8 of upload has more cells"),
         (CSV.replace("S3", '"S3'), "Line 4 of upload has a quotation mark"),
         (CSV + CSV, "Row 6 of upload repeats the header"),
@@ -198,3 +201,9 @@ def test_a_broken_file_is_refused_with_its_cause(load, content, message):
 def test_small_tables_can_be_read_as_text(tmp_path):
     (path := tmp_path / "map").write_text("P02768\tALB\nP02741\tCRP\n")
     assert read_text_table(path, "map", header=False) == {"column 1": ["P02768", "P02741"], "column 2": ["ALB", "CRP"]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_gene_sets_are_decoded_like_tables(encoding):
+    gene_sets = read_gene_sets("Sjögren syndrome\tR-1\tTRIM21\tSSB\r\n".encode(encoding))
+    assert (gene_sets.names, gene_sets.members) == (["Sjögren syndrome"], [["SSB", "TRIM21"]])

@@ -147,3 +147,8 @@ def test_spectra_get_their_sheet_and_subjects(load):
     dataset = load(stream.getvalue(), sheet, subject_pattern="{subject}_*")
     assert dataset.annotations == {"group": ["a", "a", "b"], "subject": ["m1", "m1", "m2"]}
     assert (dataset.format, set(dataset.details)) == ("spectra", {"spectra", "sample_sheet"})
+
+
+def test_a_source_name_alone_makes_no_sdrf(load):
+    dataset = load(DATA, "sample,Source Name,group\nm1_1,Biobank A,a\nm1_2,Biobank A,b\nm2_1,Biobank B,a\n")
+    assert (dataset.subject, list(dataset.annotations)) == (None, ["Source Name", "group"])

@@ -298,3 +298,64 @@ def test_other_tables_of_these_programs_get_advice(load, header, advice):
 def test_a_named_format_that_does_not_fit_is_refused(load, format):
     with pytest.raises(InputError, match=r"Upload|Export|needs"):
         load("sample,A\nS1,1.5\n", format=format)
+
+
+def one_protein(first, names):
+    return "\t".join([first, *names]) + "\nP02741" + "\t100" * len(names) + "\n"
+
+
+def test_silac_sums_are_no_samples(load):
+    dataset = load(one_protein("Protein IDs", [f"Intensity {end}" for end in ("L", "H", "a", "L a", "H a")]))
+    assert (dataset.samples, dropped(dataset)) == (["L a", "H a"], {"a sum of other columns": 3})
+
+
+@pytest.mark.parametrize("samples", [["1", "2", "1 rerun", "2 rerun"], ["H", "H rerun", "rerun"]])
+def test_a_rerun_does_not_make_a_sample_a_sum(load, samples):
+    assert load(one_protein("Protein IDs", [f"LFQ intensity {name}" for name in samples])).samples == samples
+
+
+def test_centred_logarithms_in_an_export_keep_their_zeros(load):
+    wide = load("Protein IDs\tLFQ intensity a\tLFQ intensity b\nP02741\t-1.5\t0\n")
+    long = load("Run\tProtein.Group\tPG.MaxLFQ\na\tP02741\t-1.5\nb\tP02741\t0\n")
+    for dataset in (wide, long):
+        assert (dataset.values.tolist(), dataset.logged) == ([[-1.5], [0]], None)
+
+
+def test_statistics_added_to_a_diann_matrix_are_no_samples(load):
+    header = "Protein.Group\tProtein.Names\tGenes\ta\tmean_b.raw\tMean_Control\tlogFC\n"
+    dataset = load(header + "P02741\tCRP_HUMAN\tCRP\t100\t200\t150\t1\n")
+    same(dataset, ["a", "mean_b"], ["P02741"], [[100], [200]])
+
+
+def test_grouped_abundances_come_without_their_ratios_and_spreads(load):
+    names = [f"Abundances (Grouped){end}" for end in (": A", ": B", " CV [%]: A", " Count: A")]
+    dataset = load(one_protein("Accession", [*names, "Abundance Ratio: (A) / (B)"]))
+    assert (dataset.samples, codes(dataset)) == (["A", "B"], ["summary_values"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_formats_with_sections_are_recognised_in_any_encoding(load, encoding):
+    for content in (ADAT, MZTAB):
+        assert load(content.replace("\n", "\r").encode(encoding)).sha256 == load(content).sha256
+
+
+def test_annotations_and_features_apply_to_exports(load):
+    dataset = load(MAXQUANT, "id,group\na,x\nb,y\n", annotations=["P02647", "group"], features=["P02741;Q5VVP7"])
+    assert (dataset.features, dataset.annotations["P02647"]) == (["P02741;Q5VVP7"], [None, "4400"])
+    assert dataset.feature_info["gene"] == ["CRP"]
+    with pytest.raises(InputError, match="'Age' describes the samples"):
+        load(ADAT, features=["Age"])
+
+
+@pytest.mark.parametrize("content", [MAXQUANT, DIANN, ADAT, MZTAB], ids=["maxquant", "diann", "adat", "mztab"])
+@pytest.mark.parametrize("option", ["annotations", "features"])
+def test_unknown_names_are_refused_in_exports(load, content, option):
+    with pytest.raises(InputError, match=r"There is no .* 'nope'"):
+        load(content, **{option: ["nope"]})
+
+
+def test_surplus_cells_are_found_when_only_some_columns_are_read(load):
+    with pytest.raises(InputError, match="Row 7 of upload has more cells"):
+        load(MAXQUANT.removesuffix("\n") + "\t\t7\n")
+    with pytest.raises(InputError, match="Row 8 of upload has more cells"):
+        load(DIANN.removesuffix("\n") + "\t\t7\n")

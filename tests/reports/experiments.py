@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 import panelsift
-from panelsift.gene_sets import read_gene_sets
 from panelsift.merge import merge_datasets
+from panelsift.readers.gene_sets import read_gene_sets
 from panelsift.simulation import simulate_study
 from panelsift_api.reports import Experiment
 

@@ -11,7 +11,7 @@ from panelsift.errors import InputError
 from panelsift.experiments.engine import parse_spec, plan_experiment
 from panelsift.experiments.kind import Inputs
 from panelsift.experiments.registry import KINDS
-from panelsift.gene_sets import read_gene_sets
+from panelsift.readers.gene_sets import read_gene_sets
 from tests.service.helpers import DIFFERENTIAL, GMT, LABEL, SEARCH, Project, specimen, study, study_rows
 
 AWKWARD = ["", "\0", "\ud800", "x" * 5000, "%", -1, 0, 2**63, 10**400, 1e308, True, None, [], {}, [[]], {"": None}]

@@ -16,7 +16,7 @@ from tests.spectra.simulated import GRID, MASSES, as_mzml, as_mzxml, as_text, si
 
 def ingest(path, reference=None, shards=None, **settings):
     options = SpectraOptions(**settings)
-    outputs = (run_spectra(path, options, reference, shard) for shard in shards or plan_spectra(path, options))
+    outputs = (run_spectra(path, options, reference, shard) for shard in shards or plan_spectra(path))
     return Dataset.from_arrays(combine_spectra(path, options, reference, outputs).to_arrays())
 
 
@@ -217,3 +217,26 @@ def test_replicates_of_real_spectra_find_each_other(reference_data, tmp_path):
     likeness = np.corrcoef(np.sqrt(dataset.values)) - np.eye(16)
     assert (likeness.argmax(axis=1) == np.arange(16) ^ 1).all()
     assert not dataset.warnings
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"1000.1\t950\n1000.2\t1,250\n1000.3\t980\n",
+        b"1,000.1\t950\n1,000.2\t1,250\n1,000.3\t980\n",
+        b"1000,1;950\n1000,2;1.250\n1000,3;980\n",
+        b"1000,1 950,0\n1000,2  1250,0\n1000,3 980,0\n",
+        b"1000.1 \t 950\r1000.2 \t 1250\r1000.3 \t 980\r",
+        "Masse,Intensität\r\n1000.1,950\r\n1000.2,1250\r\n1000.3,980\r\n".encode("utf-16"),
+        "Masse,Intensität\n1000.1,950\n1000.2,1250\n1000.3,980\n".encode("cp1252"),
+    ],
+    ids=["thousands", "thousands in masses", "German thousands", "blanks", "cr", "utf-16", "windows-1252"],
+)
+def test_however_a_spectrum_was_saved_it_has_the_same_values(content):
+    spectrum = formats.parse_spectrum(content)
+    assert (spectrum.mz.tolist(), spectrum.intensity.tolist()) == ([1000.1, 1000.2, 1000.3], [950, 1250, 980])
+    assert formats.looks_like_spectrum(content)
+
+
+def test_low_masses_with_three_decimals_are_not_thousands():
+    assert formats.parse_spectrum(b"500,125\t950\n500,250\t980\n").mz.tolist() == [500.125, 500.25]

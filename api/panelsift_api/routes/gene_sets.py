@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import Row
 
 from panelsift.errors import LimitError
-from panelsift.gene_sets import MAX_BYTES, read_gene_sets
+from panelsift.readers.gene_sets import MAX_BYTES, read_gene_sets
 from panelsift_api import changes, forms, paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.changes import Creating

@@ -7,11 +7,14 @@ import numpy as np
 
 from panelsift.dataset import Dataset
 from panelsift.errors import InputError, quoted
+from panelsift.readers.chosen_roles import with_chosen_roles
+from panelsift.readers.join import join_sheet
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
 from panelsift.readers.samples import with_subject, without_samples
-from panelsift.readers.sheets import join_sheet, read_sheet
+from panelsift.readers.sheets import read_sheet
 from panelsift.readers.sources import Source
+from panelsift.readers.zeros import without_false_zeros
 
 
 def assemble(
@@ -29,7 +32,13 @@ def assemble(
     dataset = without_samples(dataset, options.drop_samples, notes)
     if sheet is not None:
         dataset = join_sheet(dataset, sheet, options, notes)
+    # Plain wide tables need these options while they are read.
+    if dataset.format != "table" or notes.columns["layout"] == "long":
+        dataset = with_chosen_roles(dataset, options)
     dataset = with_subject(dataset, options, notes)
+    if options.logged is not None:
+        dataset = replace(dataset, logged=options.logged)
+    dataset = without_false_zeros(dataset, notes)
     if others := [name for name in notes.file.get("other_worksheets", []) if name != options.sample_worksheet]:
         notes.warn(
             "other_worksheets",
@@ -38,7 +47,6 @@ def assemble(
     read_as = {"file": notes.file, "columns": notes.columns, "dropped": notes.dropped} if notes.file else {}
     return replace(
         dataset,
-        logged=dataset.logged if options.logged is None else options.logged,
         details=read_as | dataset.details,
         warnings=[*dataset.warnings, *notes.warnings],
     )

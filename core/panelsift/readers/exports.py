@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from panelsift.errors import InputError
 from panelsift.readers.annotations import feature_info
 from panelsift.readers.names import SUMMARY_ROW, squashed
 from panelsift.readers.table import Table
-from panelsift.schema import Bools
+from panelsift.schema import Bools, Floats
 
 # Where a field lists several columns, the first that the file has is used.
 Choices = tuple[str, ...]
 CONTAMINANT = "contaminant"
+# No table of raw intensities stays below this.
+LARGEST_LOG_INTENSITY = 50
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,16 @@ class Export:
     zero_is_missing: bool = True
     logged: bool | None = False
 
+    def holding(self, values: Floats) -> Self:
+        """Software such as Perseus writes logarithms back under the same headers. Once centred, they may be zero."""
+        if self.logged or not self.zero_is_missing:
+            return self
+        highest = np.fmax.reduce(values, axis=None, initial=0)
+        if highest >= LARGEST_LOG_INTENSITY:
+            return self
+        lowest = np.fmin.reduce(values, axis=None, initial=0)
+        return self if lowest == highest else replace(self, logged=None, zero_is_missing=bool(lowest == 0))
+
     def feature_columns(self, table: Table) -> dict[str, int]:
         """The columns that `kept` and `named_features` look at."""
         wanted = [*self.second_id, *self.accession, *self.gene]
@@ -59,6 +71,8 @@ class WideExport(Export):
     quantities: Mapping[str, str]
     # The pattern of columns that are no sample's, although they fit a quantity.
     not_samples: str = "(?!)"
+    # The quantities that have a column a group, and not a column a sample.
+    averages: Choices = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,8 +13,9 @@ BATCH_CELLS = 8_000_000
 
 
 class Grid(Protocol):
-    # None where the file stores numbers as numbers, so that no separator or decimal mark is in doubt.
-    separator: str | None
+    @property
+    def separator(self) -> str | None:
+        """None where the file stores numbers as numbers, so that no separator or decimal mark is in doubt."""
 
     def rows(self) -> Iterator[list[str]]:
         """The first rows, for finding the header. An empty cell is an empty string."""

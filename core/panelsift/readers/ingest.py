@@ -70,7 +70,7 @@ def _size(source: Source) -> int:
 
 
 def plan_ingest(upload: Upload) -> list[Shard]:
-    return plan_spectra(upload.path, upload.options.spectra) if upload.holds_spectra() else []
+    return plan_spectra(upload.path) if upload.holds_spectra() else []
 
 
 def run_ingest(upload: Upload, shard: Shard) -> Arrays:

@@ -8,66 +8,13 @@ from numpy.typing import NDArray
 
 from panelsift.dataset import Column, Dataset
 from panelsift.errors import InputError, quoted
-from panelsift.readers import limits, names
+from panelsift.readers import names
 from panelsift.readers.annotations import annotations
 from panelsift.readers.exports import LongExport, first_present, kept, named_features, present
 from panelsift.readers.long_scan import LongScan
 from panelsift.readers.numbers import NO_TEXT, looks_like_number
 from panelsift.readers.table import Table
 from panelsift.schema import Bools, Floats, Ints
-
-
-def plain_long_table(table: Table) -> LongExport | None:
-    """A description of a long table that is no vendor's, from the options and the names of its columns."""
-    options = table.options
-    if options.layout not in ("auto", "long") or len(table.names) > 200:
-        return None
-
-    def named(*patterns: Any) -> tuple[str, ...]:
-        return tuple(name for pattern in patterns for name in table.names if names.is_named(pattern, name))
-
-    sample = (options.sample_id,) if options.sample_id else named(names.SAMPLE_ID, names.RUN_ID, names.SUBJECT_ID)
-    feature = (options.feature_id,) if options.feature_id else named(names.ACCESSION, names.FEATURE_ID, names.GENE)
-    quantity = (options.quantity,) if options.quantity else named(names.VALUE)
-    rest = [name for name in table.names if name and name not in {*sample, *feature, *quantity}]
-    if options.layout == "long" and len(set(table.names) - {""}) == 3:
-        sample, feature, quantity = (
-            found or tuple([rest.pop(0)] if rest else []) for found in (sample, feature, quantity)
-        )
-    if not (sample and feature and quantity):
-        if options.layout == "long":
-            raise InputError(
-                f"It is not clear which columns of {table.name} hold the sample, the feature and the value. "
-                f"Set `sample_id`, `feature_id` and `quantity`, from {quoted(table.names)}."
-            )
-        return None
-    is_guess = options.layout == "auto" and not (options.feature_id or options.quantity)
-    if is_guess and len(table.names) > 3 and not _repeats(table, sample[0]):
-        return None
-    if len(quantity) > 1:
-        raise InputError(f"{table.name} has several columns of values: {quoted(quantity)}. Choose one with `quantity`.")
-    return LongExport(
-        format="table",
-        title="a long table",
-        sample_id=sample,
-        feature_id=feature,
-        quantities=quantity,
-        gene=named(names.GENE),
-        accession=tuple(name for name in named(names.ACCESSION) if name != feature[0]),
-        zero_is_missing=False,
-        logged=True if names.squashed(quantity[0]).startswith(("log", "npx")) else None,
-    )
-
-
-def _repeats(table: Table, sample: str) -> bool:
-    """A wide table may happen to have columns called `protein` and `level`, but its samples have a row each."""
-    seen: list[pl.Series] = []
-    for batch in table.grid.batches(table.header_rows, len(table.names), [table.find(sample)]):
-        seen.append(batch.to_series().head(limits.MAX_SAMPLES + 1).drop_nulls())
-        ids = pl.concat(seen)
-        if ids.n_unique() < len(ids) or len(ids) > limits.MAX_SAMPLES:
-            return True
-    return False
 
 
 def read_long(table: Table, export: LongExport) -> Dataset:
@@ -78,6 +25,7 @@ def read_long(table: Table, export: LongExport) -> Dataset:
     assert sample is not None and feature is not None and quantity is not None
     scan = LongScan(table, export, sample, feature, quantity)
     rows = scan.run()
+    export = export.holding(rows["value"])
     if export.format == "table" and options.layout == "auto" and len(table.names) > 3:
         _check_not_wide(scan)
     if export.format == "table" and scan.skipped["no feature name"]:

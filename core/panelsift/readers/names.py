@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-_SUBJECTS = "subject|patient|donor|individual|participant|person|volunteer|animal|mouse|rat|bioreplicate"
+_SUBJECTS = "subject|patient|donor|individual|participant|person|volunteer|proband|mrn|animal|mouse|rat|bioreplicate"
 _ID = "(?:id|ids|identifier|name|names|code|no|nr|number)"
 
 # These match `squashed` names. Earlier patterns make better ids.
@@ -28,9 +28,15 @@ ABOUT_FEATURES = re.compile(
     "(?:n|no|num|number|nr)?(?:of)?(?:unique|razor|razorunique|total)?(?:peptides?|psms?|proteins|sequences|aas)"
     "|.*(?:coverage|score|length|[pq]val(?:ue)?|foldchange|molweight)|(?:adj)?[pq](?:adj)?|fdr|(?:log2?)?fc|mw|pi|calcpi"
     "|mean|average|median|sd|stdev|cv|sum|total|mz|mass|rt|retentiontime|charge|index|id|entrez(?:gene)?(?:id)?|taxid"
-    "|chr|chromosome|lod|description|row|no"
+    "|chr|chromosome|lod|description|row|no|n(?:all|proteotypic)sequences|.*prob(?:ability)?|referenceintensity"
+    "|aveexpr|basemean|logcpm|lfcse|stat|[tf]?statistic|avg|stddev|variance|se|sem"
+    "|(?:log2?fc|(?:log2?)?foldchange|(?:adj|neglog10|log10)?[pq]val|padj).*"
 )
-SUMMARY_ROW = re.compile("(?:grand)?totals?|sum|mean|average|median|stdev")
+SUMMARY_ROW = re.compile("(?:grand)?totals?|sum|mean|average|median|std?dev|standarddeviation")
+# Under one of those, these are statistics too. Elsewhere they may be a person's initials.
+STATISTIC_ROW = re.compile(
+    "avg|sd|std|se|sem|stderr|standarderror|cv|rsd|var|variance|min|minimum|max|maximum|range|iqr|n|count|geomean"
+)
 
 _NUMBERED = "class|label|group|grouping|batch|cohort|condition|visit|plate|outcome|diagnosis|timepoint"
 _TOPICS = (
@@ -39,17 +45,30 @@ _TOPICS = (
     "centre|hospital|study|factor|split|fold|well|position|slide|chip|lot|instrument|operator|date|time|day|week|"
     "month|year|hour|status|stage|grade|dx|disease|case|control|cancer|tumou?r|healthy|response|responder|target|"
     "treatment|treated|dose|arm|genotype|phenotype|type|subtype|category|event|death|dead|survival|followup|relapse|"
-    "recurrence|severity|gleason|mmse|barcode|dilution|volume|notes?|comments?|name|code|score|train|test"
+    "recurrence|severity|gleason|mmse|barcode|dilution|volume|notes?|comments?|name|code|score|train|test|"
+    "packyear|freezethaw|postmorteminterval"
 )
+# No name ends in one of these, but proteins do: testin, centerin.
+_LINKS = "is|has|of|in|at"
 _FILLERS = (
-    "is|has|of|in|at|yrs?|kg|cm|body|clinical|primary|technical|biological|collection|acquisition|processing|storage|"
-    "overall|no|nr|number|ms|lc|size|state|point|plex|tmt"
+    "yrs?|kg|cm|body|clinical|primary|technical|biological|collection|acquisition|processing|storage|"
+    "overall|no|nr|number|ms|lc|size|state|point|plex|tmt|gestational|cycle"
 )
 _DESCRIBES = re.compile(
-    f"(?:{_FILLERS}){{0,2}}(?:{_TOPICS})(?:(?:{_TOPICS}|{_FILLERS})s?){{0,3}}|years|days|months|nr|number"
+    f"(?!nrage)(?:{_LINKS}|{_FILLERS}){{0,2}}(?:{_TOPICS})(?:(?:{_LINKS})?(?:{_TOPICS}|{_FILLERS})s?){{0,3}}"
+    # Survival endpoints. OS, DSS and EFS alone also name genes.
+    "|(?:pfs|dfs|rfs|(?:os|dss|efs)(?=.))(?:time|event|status|censor(?:ed)?|days|weeks|months|years)?"
+    "|years|days|months|nr|number"
 )
-# A design's factor or a row's number if they hold whole numbers; otherwise a clotting factor, SET7 or nitric oxide.
-CODE_OR_ANALYTE = re.compile("(?:factor|set)[0-9]|no")
+# Factors D and H are proteins.
+_UNIT = re.compile(
+    r"(?<!factor)(?<![ _.])[ _.(\[]+(?:in[ _.])?"
+    r"(?:y|yrs?|years?|mo|months?|wks?|weeks?|d|days?|h|hrs?|hours?|min|m?g|kg|lbs?|[cm]?m|[mu\u00b5]l|kg.?m.?[2\u00b2])"
+    r"[)\].]?$",
+    re.IGNORECASE,
+)
+# A design's factor, a row's number or survival if they hold whole numbers; otherwise an analyte, such as nitric oxide.
+CODE_OR_ANALYTE = re.compile("(?:factor|set)[0-9]|no|os|dss")
 # The stem of `f1` or `P0001`. `V1` and `column 1` are what programs call any column that has no name.
 _SERIES = re.compile(r"(?!(?:v|var|col|column|field)[ _.]?\d)(\D+)\d+", re.IGNORECASE)
 _DESCRIBES_BY_SHAPE = re.compile(
@@ -78,7 +97,8 @@ def is_named(pattern: re.Pattern[str], name: str) -> bool:
 @lru_cache(maxsize=2**15)
 def describes_samples(name: str) -> bool:
     """Only whole names count: `AGER`, `BMI1` and `Sex hormone-binding globulin` are proteins."""
-    return is_named(_DESCRIBES, name) or _DESCRIBES_BY_SHAPE.search(name) is not None
+    spellings = {name, _UNIT.sub("", name[:200])}
+    return any(is_named(_DESCRIBES, spelling) for spelling in spellings) or _DESCRIBES_BY_SHAPE.search(name) is not None
 
 
 def series(name: str) -> str | None:

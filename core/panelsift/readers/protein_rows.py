@@ -1,6 +1,8 @@
 """Exports with a row a protein and a column a sample."""
 
 import re
+from collections import defaultdict
+from collections.abc import Collection
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from panelsift.readers.cells import read_cells
 from panelsift.readers.exports import WideExport, first_present, kept, named_features
 from panelsift.readers.names import run_names
 from panelsift.readers.numbers import MISSING
+from panelsift.readers.statistics import statistics_columns
 from panelsift.readers.table import Table
 
 
@@ -29,14 +32,14 @@ def quantity_columns(table: Table, export: WideExport) -> dict[str, dict[int, re
     return {kind: columns for kind, columns in found.items() if columns}
 
 
-def read_protein_rows(table: Table, export: WideExport) -> Dataset:
+def read_protein_rows(table: Table, export: WideExport, sheet_ids: Collection[str] = ()) -> Dataset:
     quantities = quantity_columns(table, export)
     kind = table.options.quantity or next(iter(quantities))
     if kind not in quantities:
         raise unknown_name(f"quantity in {table.name} called", kind, quantities)
     id_column = first_present(table, export.feature_id, table.options.feature_id)
     assert id_column is not None
-    matches = _without_totals(quantities[kind])
+    matches = _without_totals(table, kind, quantities[kind]) if export.format == "maxquant" else quantities[kind]
     about = export.feature_columns(table)
     cells = read_cells(table, list(matches), {id_column, *about.values()})
     ids = table.texts([id_column])[0]
@@ -50,18 +53,31 @@ def read_protein_rows(table: Table, export: WideExport) -> Dataset:
     keep &= ~debris
     samples = run_names([match["sample"] for match in matches.values()])
     rows, positions = np.flatnonzero(keep), np.flatnonzero(kept(table, export, "samples", [*samples], {}))
+    # Where a sample's column has no prefix, columns that were added in a spreadsheet fit the pattern too.
+    titles = [match[0] for match in matches.values()]
+    if titles == [match["sample"] for match in matches.values()]:
+        glimpse = cells.values[rows[:: len(rows) // 1000 + 1]]
+        added = sorted(statistics_columns(titles, glimpse, positions.tolist(), sheet_ids, table.notes))
+        table.notes.drop("columns", "a statistic", [titles[position] for position in added])
+        positions = np.setdiff1d(positions, added)
+        if not len(positions):
+            raise InputError(f"{table.name} has no samples: {quoted(titles)} are statistics.")
     limits.check_shape(table.name, len(positions), len(rows))
     values = cells.numbers(rows, positions).T.copy()
-    # Software such as Perseus writes logarithms back under the same headers.
-    logged = export.logged
-    if logged is False and "count" not in kind.lower() and 0 < np.fmax.reduce(values, axis=None, initial=0) < 50:
-        logged = None
-    if export.zero_is_missing and "count" not in kind.lower():
-        values[values == 0] = np.nan
+    if "count" not in kind.lower():
+        export = export.holding(values)
+        if export.zero_is_missing:
+            values[values == 0] = np.nan
     if np.isnan(values).all() and len(quantities) > 1:
         others = [other for other in quantities if other != kind]
         raise InputError(f"Every {kind} in {table.name} is zero or empty. Set `quantity` to one of {quoted(others)}.")
 
+    if kind in export.averages:
+        table.notes.warn(
+            "summary_values",
+            f"The {kind} of {table.name} are averages of groups, so each sample is a group. For a comparison, export "
+            "the abundances of each sample.",
+        )
     names, info = named_features(export, ids, columns, keep)
     header = list(matches.items())
     descriptions = [header[position][1].groupdict().get("description") or None for position in positions]
@@ -79,12 +95,19 @@ def read_protein_rows(table: Table, export: WideExport) -> Dataset:
         annotations=annotations(table, [("description", descriptions)] if any(descriptions) else []),
         feature_info=info,
         format=export.format,
-        logged=logged,
+        logged=export.logged,
     )
 
 
-def _without_totals(matches: dict[int, re.Match[str]]) -> dict[int, re.Match[str]]:
-    """With labels, MaxQuant adds each channel's sum over the experiments: `1` or `H` beside `1 A` or `H A`."""
-    channels = {match["sample"].split(" ")[0] for match in matches.values() if " " in match["sample"]}
-    totals = {channel for channel in channels if re.fullmatch(r"\d+|[LMH]", channel)}
-    return {column: match for column, match in matches.items() if match["sample"] not in totals}
+def _without_totals(table: Table, kind: str, matches: dict[int, re.Match[str]]) -> dict[int, re.Match[str]]:
+    """With labels, MaxQuant adds sums beside `L A` and `H A`: `L` and `H` of each channel, and `A` of an experiment."""
+    labelled = re.compile(r"(\d+)[ ._](.+)" if kind.startswith("Reporter") else r"([LMH])[ ._](.+)")
+    channels = defaultdict(set)
+    for match in matches.values():
+        if parts := labelled.fullmatch(match["sample"]):
+            channels[parts[2]].add(parts[1])
+    sums = {experiment: found for experiment, found in channels.items() if len(found) > 1}
+    names = set().union(*sums.values(), () if kind.startswith("Reporter") else sums)
+    totals = [column for column, match in matches.items() if match["sample"] in names]
+    table.notes.drop("columns", "a sum of other columns", [table.names[column] for column in totals])
+    return {column: match for column, match in matches.items() if column not in totals}

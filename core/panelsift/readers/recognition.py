@@ -6,20 +6,22 @@ from panelsift.dataset import Dataset
 from panelsift.errors import InputError, quoted
 from panelsift.readers import vendors
 from panelsift.readers.exports import LongExport, WideExport, first_present, present
-from panelsift.readers.long import plain_long_table, read_long
+from panelsift.readers.long import read_long
+from panelsift.readers.long_columns import plain_long_table
 from panelsift.readers.mztab import read_mztab
 from panelsift.readers.notes import Notes
+from panelsift.readers.opening import open_grid
 from panelsift.readers.options import UploadOptions
 from panelsift.readers.plates import read_olink_workbook, read_somascan
 from panelsift.readers.protein_rows import quantity_columns, read_protein_rows
 from panelsift.readers.sources import Source
-from panelsift.readers.table import Table, open_grid, sectioned_format
+from panelsift.readers.table import Table
 from panelsift.readers.wide import read_wide
 
 
 def read_measurements(source: Source, options: UploadOptions, notes: Notes, sheet_ids: Collection[str]) -> Dataset:
-    grid = open_grid(source, options, notes)
-    wanted = (sectioned_format(source) or "auto") if options.format == "auto" else options.format
+    grid, sectioned = open_grid(source, options, notes)
+    wanted = (sectioned or "auto") if options.format == "auto" else options.format
     if wanted in ("somascan", "mztab"):
         return (read_somascan if wanted == "somascan" else read_mztab)(grid, source.name, options, notes)
     if wanted in ("auto", "olink") and (dataset := read_olink_workbook(grid, source.name, options, notes)):
@@ -28,8 +30,10 @@ def read_measurements(source: Source, options: UploadOptions, notes: Notes, shee
     export = (None if wanted == "table" else _export(table, wanted)) or plain_long_table(table)
     if export is None:
         dataset = read_wide(table, sheet_ids)
+    elif isinstance(export, LongExport):
+        dataset = read_long(table, export)
     else:
-        dataset = read_long(table, export) if isinstance(export, LongExport) else read_protein_rows(table, export)
+        dataset = read_protein_rows(table, export, sheet_ids)
     notes.file["decimal"] = table.numbers.mark or "."
     return dataset
 

@@ -84,9 +84,12 @@ def holds_words(values: Floats, states: States, among: Bools, texts: Callable[[l
             wordy[index] = False
             if n_text[index] > n_numbers and (numbers == np.round(numbers)).all():
                 mixed.append(index)
-    # Stages such as 1, 2a and 2b are text. Counts among which one word stands for "not detected" are not.
+    # Stages such as 1, 2a and 2b are text. Counts among which words stand for "not detected" are not.
     for index, cells in zip(mixed, texts(mixed), strict=True):
-        wordy[index] = len({cells[row] for row in np.flatnonzero(states[:, index] == TEXT)}) > 1
+        words = {cells[row] or "" for row in np.flatnonzero(states[:, index] == TEXT)}
+        numbers = values[states[:, index] == NUMBER, index]
+        like_counts = numbers.size and (numbers.max() > MAX_CODE or (states[:, index] == GARBLED).any())
+        wordy[index] = len(words) > 1 and (not like_counts or any(map(str.isdigit, "".join(words))))
     return wordy
 
 

@@ -1,5 +1,7 @@
 """Plain tables with a column a sample."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from panelsift.dataset import Dataset
@@ -8,11 +10,12 @@ from panelsift.readers.annotations import annotations, distinct_names, feature_i
 from panelsift.readers.cells import Cells
 from panelsift.readers.names import is_named
 from panelsift.readers.numbers import GARBLED, NUMBER
+from panelsift.readers.statistics import statistics_columns
 from panelsift.readers.table import Table
 from panelsift.schema import Bools, Ints
 
 
-def read_sample_columns(cells: Cells, rows: Ints, used: Ints) -> Dataset:
+def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) -> Dataset:
     table, options = cells.table, cells.table.options
     # Rows of labels have no numbers, or a name that gives them away, and say nothing about the columns.
     titles = table.column(used[0], rows)
@@ -28,12 +31,14 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints) -> Dataset:
     about = [
         column
         for column in used.tolist()
-        if wordy[column] or not table.names[column] or column == used[0]
-        or names.names_features(table.names[column]) or is_named(names.ABOUT_FEATURES, table.names[column])
-    ]  # fmt: skip
+        if wordy[column] or not table.names[column] or column == used[0] or names.names_features(table.names[column])
+    ]
+    unwanted = [column for column in used.tolist() if table.names[column] in options.drop_samples]
+    numeric = np.setdiff1d(used, [*about, *unwanted]).tolist()
+    glimpse = cells.values[plain[:: len(plain) // 1000 + 1]]
+    about = sorted({*about, *statistics_columns(table.names, glimpse, numeric, sheet_ids, table.notes)})
     table.texts(about)
     id_column = table.find(options.feature_id) if options.feature_id else _feature_column(table, about, wordy, plain)
-    unwanted = [column for column in used if table.names[column] in options.drop_samples]
     table.notes.drop("samples", "`drop_samples`", [table.names[column] for column in unwanted])
     measured = np.setdiff1d(used, [*about, id_column, *unwanted])
     roles.check_shape(table, len(measured), len(rows))

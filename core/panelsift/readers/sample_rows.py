@@ -13,6 +13,9 @@ from panelsift.readers.names import is_named
 from panelsift.readers.table import Table
 from panelsift.schema import Ints
 
+# Fewer counts may rise in small steps by chance.
+MIN_RISING_ROWS = 6
+
 
 def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
     table = cells.table
@@ -81,16 +84,22 @@ def _holds_serial_numbers(cells: Cells, rows: Ints, used: Ints, reasons: dict[in
         return False
     if any(re.match(r"0\d", cell or "") for cell in typed):
         return True
-    # Unpadded numbers must be nearly all different, and stand apart from the measurements with labels in between.
+    # Unpadded numbers must be nearly all different, and count upwards or stand apart from the measurements.
     rest = [column for column in used[1:].tolist() if column not in reasons]
-    if used[1] not in reasons or not rest or not _nearly_distinct(typed):
+    if not rest or not _nearly_distinct(typed):
         return False
     stem = names.series(name)
     if stem and any(names.series(table.names[column]) == stem for column in rest):
         return False
     numbers = cells.values[rows, used[0]]
     is_run = len(rows) > 2 and np.ptp(numbers) == len(rows) - 1
-    return bool(is_run or not roles.are_whole(cells.values[np.ix_(rows[:100], rest[:100])]).any())
+    if len(rows) >= roles.MIN_INDEX_ROWS and is_run:
+        return True
+    if len(rows) >= MIN_RISING_ROWS and (np.diff(numbers) > 0).all() and np.ptp(numbers) < 2 * len(rows):
+        return True
+    return used[1] in reasons and bool(
+        is_run or not roles.are_whole(cells.values[np.ix_(rows[:100], rest[:100])]).any()
+    )
 
 
 def _nearly_distinct(cells: Column) -> bool:

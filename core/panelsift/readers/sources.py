@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 from typing import IO, Any, Self
 
 from panelsift.errors import InputError, quoted, unknown_name
@@ -77,13 +77,18 @@ class Source:
 
 
 def zip_members(path: Path, name: str) -> list[str]:
-    """The files in a zip archive, without those that macOS and Windows add."""
     with unpacking(name), zipfile.ZipFile(path) as archive:
-        entries = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+        return [entry.filename for entry in own_files(archive)]
+
+
+def own_files(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """The files in a zip archive, without those that macOS and Windows add."""
     return [
         entry
-        for entry in entries
-        if not entry.startswith("__MACOSX") and not PurePosixPath(entry).name.startswith((".", "Thumbs.db"))
+        for entry in archive.infolist()
+        if not entry.filename.endswith(("/", "\\"))
+        and not entry.filename.startswith("__MACOSX")
+        and not PureWindowsPath(entry.filename).name.startswith((".", "Thumbs.db"))
     ]
 
 

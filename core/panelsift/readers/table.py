@@ -11,14 +11,11 @@ import polars as pl
 
 from panelsift.dataset import Column
 from panelsift.errors import InputError, unknown_name
-from panelsift.readers.grid import Grid, ParquetGrid
+from panelsift.readers.grid import Grid
 from panelsift.readers.names import squashed
 from panelsift.readers.notes import Notes
 from panelsift.readers.numbers import NumberReader, looks_like_number
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.sources import OLD_WORKBOOK, PARQUET, ZIP, Source
-from panelsift.readers.text import TextGrid
-from panelsift.readers.workbook import read_workbook
 from panelsift.schema import Ints
 
 # How far down the header may be. SomaScan puts a few rows above it for every plate.
@@ -27,25 +24,6 @@ HEAD_ROWS = 1000
 NO_NAME = re.compile(r"Unnamed: \d+|\.\.\.\d+|__index_level_\d+__")
 # Any cell that `tidy` might change.
 UNTIDY = r'^$|^[ "]|  | $|[^ -~]'
-# Formats that are not rectangular, by how they start. They are always tab-separated.
-SECTIONED = {"somascan": re.compile(rb"^\^HEADER\b", re.M), "mztab": re.compile(rb"^MTD\tmzTab-version\t", re.M)}
-
-
-def sectioned_format(source: Source) -> str | None:
-    start = source.read(2**16).removeprefix(b"\xef\xbb\xbf")
-    return next((name for name, pattern in SECTIONED.items() if pattern.search(start)), None)
-
-
-def open_grid(source: Source, options: UploadOptions, notes: Notes) -> Grid:
-    start = source.read(4)
-    if not start:
-        raise InputError(f"{source.name} is empty. Upload a table with a header row.")
-    if start in (ZIP, OLD_WORKBOOK):
-        return read_workbook(source, None if options.sheet == source.member else options.sheet, notes)
-    if start == PARQUET:
-        notes.file["type"] = "parquet"
-        return ParquetGrid(source)
-    return TextGrid(source, notes, options.encoding, "\t" if sectioned_format(source) else options.separator)
 
 
 def tidy(cell: str | None) -> str:

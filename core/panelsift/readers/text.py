@@ -9,45 +9,21 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
 
-import chardet
-import clevercsv
 import numpy as np
 import polars as pl
 
 from panelsift.errors import InputError
 from panelsift.readers import limits
+from panelsift.readers.decoding import find_separator
 from panelsift.readers.notes import Notes
 from panelsift.readers.sources import Source
 
 BLOCK_BYTES = 16 * 2**20
 MAX_LINES_IN_CELL = 100
-ENCODING_SAMPLE_BYTES = 8 * 2**20
-# One accented letter cannot tell code pages apart, so only the commonest is a candidate.
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-SEPARATORS = [",", "\t", ";", "|"]
 DIALECT_SAMPLE_LINES = 24
-# The start of a line, never ending inside quotes.
-LINE_START = re.compile(r'(?:"[^"]*"|[^"\r\n]){0,800}')
 
 # MaxQuant lists every spectrum of a protein in one cell.
 csv.field_size_limit(limits.MAX_LINE_BYTES)
-
-
-def find_encoding(source: Source) -> str:
-    sample = source.read(ENCODING_SAMPLE_BYTES)
-    found = chardet.detect(sample, max_bytes=ENCODING_SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
-    if found is None:
-        raise InputError(f"{source.name} is not text, a workbook or Parquet. Export the table as CSV, TSV or xlsx.")
-    return "utf-8" if found == "ascii" else found
-
-
-def _find_separator(sample: str, name: str) -> str:
-    # Other punctuation would be tried as quotes and escapes, which tables do not use.
-    sample = re.sub(r"[^\w\s.,;|+-]", "x", re.sub(r'"[^"\n]*"', "x", sample))
-    dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
-    if dialect is None:
-        raise InputError(f"It is not clear what separates the columns of {name}. Set `separator`.")
-    return dialect.delimiter or ","
 
 
 class _Recoded(io.RawIOBase):
@@ -66,18 +42,20 @@ class _Recoded(io.RawIOBase):
 
 
 class TextGrid:
-    def __init__(self, source: Source, notes: Notes, encoding: str | None, separator: str | None) -> None:
+    def __init__(self, source: Source, notes: Notes, encoding: str, separator: str | None) -> None:
         self._source, self._notes = source, notes
-        self._encoding = codecs.lookup(encoding or find_encoding(source)).name
+        self._encoding = codecs.lookup(encoding).name
         # Excel for Mac used to end lines with a carriage return alone.
         self._is_ready = self._encoding == "utf-8" and re.search(rb"\r[^\n]", source.read(2**20)) is None
+        self.separator = separator or self._find_separator()
+        notes.file |= {"type": "text", "encoding": self._encoding, "separator": self.separator}
+
+    def _find_separator(self) -> str:
         with self._open() as stream:
-            starts = (LINE_START.match(line.decode()) for line in islice(self._lines(stream), DIALECT_SAMPLE_LINES))
-            lines = [start[0] for start in starts if start and start[0].strip()]
-        sample = "\n".join(lines[: 8 if sum(map(len, lines)) > 8000 else None])
-        self._separator = separator or _find_separator(sample, source.name)
-        self.separator: str | None = self._separator
-        notes.file |= {"type": "text", "encoding": self._encoding, "separator": self._separator}
+            lines = [line.decode().strip("\r\n") for line in islice(self._lines(stream), DIALECT_SAMPLE_LINES)]
+        if (separator := find_separator(lines)) is None:
+            raise InputError(f"It is not clear what separates the columns of {self._source.name}. Set `separator`.")
+        return separator
 
     def rows(self) -> Iterator[list[str]]:
         with self._open() as stream:
@@ -120,8 +98,8 @@ class TextGrid:
     def _records(self, stream: IO[bytes]) -> Iterator[list[str]]:
         reader = csv.reader(
             (line.decode() for line in self._lines(stream)),
-            delimiter=self._separator,
-            skipinitialspace=self._separator != " ",
+            delimiter=self.separator,
+            skipinitialspace=self.separator != " ",
         )
         try:
             for row in reader:
@@ -135,7 +113,7 @@ class TextGrid:
         lines = self._lines(stream)
         # Polars pays for each column of each block, so a wide table gets larger blocks.
         size = BLOCK_BYTES * min(1 + width // 2000, 8)
-        parts = [self._separator.encode() * width + b"\n", stream.read(size), next(lines, b"")]
+        parts = [self.separator.encode() * width + b"\n", stream.read(size), next(lines, b"")]
         quotes = sum(_count(part, '"') for part in parts) if any(map(self._quotes_cells, parts)) else 0
         for line in islice(lines, MAX_LINES_IN_CELL if quotes % 2 else 0):
             parts.append(line)
@@ -148,36 +126,56 @@ class TextGrid:
 
     def _quotes_cells(self, text: bytes) -> bool:
         """Search engines quote nothing, so a quotation mark inside one of their descriptions is just a character."""
-        return b'"' in text and (text[:1] == b'"' or b'\n"' in text or self._separator.encode() + b'"' in text)
+        return b'"' in text and (text[:1] == b'"' or b'\n"' in text or self.separator.encode() + b'"' in text)
 
     def _parse(self, block: bytes, width: int, columns: Sequence[int], n_rows: int) -> pl.DataFrame:
         n_lines = _count(block, "\n") + (not block.endswith(b"\n"))
         mend = "Most of its lines are blank or far shorter than the header: remove them."
         limits.check_limit(self._source.name, n_lines * width, max(4 * len(block), 20_000_000), "empty cells", mend)
-        # A spare column catches a row that has more cells than the header.
-        names = [f"column_{index}" for index in range(width + 1)]
+        # Polars notices surplus cells only when it reads every column, so an irregular block is read whole.
+        is_whole = list(columns) == list(range(width))
+        is_regular = not is_whole and _count(block, self.separator) == (width - 1) * n_lines + 1
         try:
-            frame = pl.scan_csv(
-                block,
-                has_header=False,
-                separator=self._separator,
-                quote_char='"' if self._quotes_cells(block) else None,
-                schema=dict.fromkeys(names, pl.String),
-                truncate_ragged_lines=True,
-            )
-            batch = (frame if list(columns) == list(range(width)) else frame.select(pl.nth(*columns, width))).collect()
+            try:
+                batch = self._cells(block, width, columns if is_regular else None, truncate=False)
+            except pl.exceptions.ComputeError:
+                batch = self._cells(block, width, None, truncate=True)
+                self._check_surplus(block, width, n_rows)
         except pl.exceptions.PolarsError as error:
             block.decode()  # the other possible cause
             raise self._stray_quote(block, n_rows) from error
-        spare = batch.drop_in_place(names[-1])
+        spare = batch.drop_in_place(f"column_{width}")
         if spare.null_count() < len(spare) and len(overfull := (spare.str.strip_chars() != "").arg_true()):
-            raise InputError(
-                f"Row {n_rows + overfull[0]} of {self._source.name} has more cells than the header's {width}. Name "
-                f"every column, and put quotes around any cell that contains {self._separator!r}."
-            )
-        if batch.to_series(-1).null_count() > 1 and _count(block, self._separator) <= (width - 1) * n_lines:
+            raise self._overfull(n_rows + overfull[0], width)
+        if not (is_whole or is_regular):
+            batch = batch[:, list(columns)]
+        if batch.to_series(-1).null_count() > 1 and _count(block, self.separator) <= (width - 1) * n_lines:
             self._warn_of_short_row(block, width, n_rows)
         return batch.slice(1)
+
+    def _cells(self, block: bytes, width: int, columns: Sequence[int] | None, truncate: bool) -> pl.DataFrame:
+        """These columns or all, and a spare one for the first cell beyond the header's."""
+        frame = pl.scan_csv(
+            block,
+            has_header=False,
+            separator=self.separator,
+            quote_char='"' if self._quotes_cells(block) else None,
+            schema={f"column_{index}": pl.String for index in range(width + 1)},
+            truncate_ragged_lines=truncate,
+        )
+        return (frame if columns is None else frame.select(pl.nth(*columns, width))).collect()
+
+    def _check_surplus(self, block: bytes, width: int, n_rows: int) -> None:
+        """Empty cells beyond the header's are only padding."""
+        for number, row in enumerate(self._records(io.BytesIO(block)), n_rows):
+            if any(map(str.strip, row[width:])):
+                raise self._overfull(number, width)
+
+    def _overfull(self, number: int, width: int) -> InputError:
+        return InputError(
+            f"Row {number} of {self._source.name} has more cells than the header's {width}. Name every column, and "
+            f"put quotes around any cell that contains {self.separator!r}."
+        )
 
     def _warn_of_short_row(self, block: bytes, width: int, n_rows: int) -> None:
         if any(warning.code == "short_rows" for warning in self._notes.warnings):
@@ -192,7 +190,7 @@ class TextGrid:
                 return
 
     def _stray_quote(self, block: bytes, n_rows: int) -> InputError:
-        separator = re.escape(self._separator.encode())
+        separator = re.escape(self.separator.encode())
         cell = rb'(?:"(?:[^"]|"")*+"\r?|[^"\n%b]*+)' % separator
         sound = re.match(rb"(?:%b[\n%b])*+" % (cell, separator), block)
         line = n_rows + block.count(b"\n", 0, sound.end() if sound else 0)

@@ -130,7 +130,10 @@ PROTEOME_DISCOVERER = WideExport(
         "Abundances (Normalized)": r"Abundances[ ._]+\(?Normalized\)?" + _FILE,
         "Abundance": r"Abundance(?![ ._]Ratio)" + _FILE,
         "Abundances (Scaled)": r"Abundances[ ._]+\(?Scaled\)?" + _FILE,
+        "Abundances (Grouped)": r"Abundances[ ._]+\(?Grouped\)?:?[ ._]+(?P<sample>.+)",
     },
+    not_samples=r"Abundances[ ._]+\(?Grouped\)?[ ._]+(?:CV|Count|Standard[ ._]Error)(?:[ ._:].*)",
+    averages=("Abundances (Grouped)",),
     drops=(
         Drop(CONTAMINANT, "Contaminant", TRUE),
         Drop("not a master protein", "Master", r"(?!(?:is ?)?master ?protein$)"),

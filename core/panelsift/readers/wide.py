@@ -36,8 +36,9 @@ def read_wide(table: Table, sheet_ids: Collection[str]) -> Dataset:
     rows = _data_rows(cells, used)
     layout = table.options.layout if table.options.layout != "auto" else _layout(cells, rows, used, sheet_ids)
     table.notes.columns["layout"] = layout
-    read = read_sample_rows if layout == "samples_in_rows" else read_sample_columns
-    return read(cells, rows, used)
+    if layout == "samples_in_rows":
+        return read_sample_rows(cells, rows, used)
+    return read_sample_columns(cells, rows, used, sheet_ids)
 
 
 def _data_rows(cells: Cells, used: Ints) -> Ints:
@@ -46,15 +47,21 @@ def _data_rows(cells: Cells, used: Ints) -> Ints:
     n_filled = (cells.states != MISSING).sum(axis=1)
     first = table.texts([used[0]])[0]
     rows = np.flatnonzero(n_filled).tolist()
-    footer: list[str] = []
-    while len(rows) > 1 and (text := first[rows[-1]]):
-        after_gap = not n_filled[rows[0] : rows[-1]].all()
-        is_note = n_filled[rows[-1]] == 1 and (text.count(" ") > 1 or not text[0].isalnum() or after_gap)
-        is_note |= after_gap and n_filled[rows[-1]] <= 3 and not (cells.states[rows[-1]] == NUMBER).any()
-        if not (is_note or is_named(names.SUMMARY_ROW, text)):
+    end = len(rows)
+    for index in range(len(rows) - 1, 0, -1):
+        row = rows[index]
+        if not (text := first[row]):
             break
-        footer.insert(0, text)
-        rows.pop()
+        after_gap = not n_filled[rows[0] : row].all()
+        is_note = n_filled[row] == 1 and (text.count(" ") > 1 or not text[0].isalnum() or after_gap)
+        is_note |= after_gap and n_filled[row] <= 3 and not (cells.states[row] == NUMBER).any()
+        # MAX is a protein.
+        is_statistic = is_named(names.STATISTIC_ROW, text) and text != "MAX"
+        if is_note or is_named(names.SUMMARY_ROW, text) or (is_statistic and ("%" in text or not n_filled[row - 1])):
+            end = index
+        elif not (is_statistic or text == "MAX"):
+            break
+    rows, footer = rows[:end], [first[row] or "" for row in rows[end:]]
     table.notes.drop("rows", "a total or a note under the table", footer)
     if not rows:
         raise InputError(f"{table.name} has a header but no rows of data under it.")

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from panelsift.errors import InputError, LimitError, quoted
 from panelsift.spectra.formats import (
@@ -25,14 +25,16 @@ _COMPANION = re.compile(r"samples|sample[ _-]?(sheet|info)|metadata|readme|licen
 
 class SpectraArchive:
     def __init__(self, archive: zipfile.ZipFile) -> None:
+        from panelsift.readers import sources
+
         self._archive = archive
         self._spectra: list[tuple[str, zipfile.ZipInfo]] = []
         self.skipped: list[str] = []
-        for entry in archive.infolist():
-            name = re.split(r"[/\\]", entry.filename)[-1]
+        for entry in sources.own_files(archive):
+            name = PureWindowsPath(entry.filename).name
             if (match := _SPECTRUM_FILE.fullmatch(name)) and not _COMPANION.fullmatch(match["id"]):
                 self._spectra.append((match["id"], entry))
-            elif name and not name.startswith("."):
+            else:
                 self.skipped.append(entry.filename)
 
     @cached_property

@@ -7,21 +7,25 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from panelsift.errors import InputError, LimitError
 from panelsift.schema import Floats
 
+if TYPE_CHECKING:
+    import polars as pl
+
 # Far above any time-of-flight spectrum, and low enough that one never fills a worker's memory.
 MAX_BYTES = 128 * 2**20
 
-_NUMBER = rb'"?[-+]?(?:\d+(?:%b\d*)?|\.\d+)(?:[eE][-+]?\d+)?"?'
-# Two numbers with a comma between them, or with another separator, and then perhaps decimal commas.
+_NUMBER = r'"?[-+]?(?:\d+%s|\.\d+)(?:[eE][-+]?\d+)?"?'
+# Where the data start: two numbers, which hold commas only if no comma stands between them.
 _FIRST_PAIR = re.compile(
-    rb"^[ \t]*(?:%b *(?P<comma>,) *%b|%b(?: *[\t;] *| +)%b)[ \t]*\r?$"
-    % (*[_NUMBER % rb"\."] * 2, *[_NUMBER % rb"[.,]"] * 2),
+    r"^[ \t]*(?:{0} *(,) *{0}|{1} *([\t; ]) *{1})[ \t]*$".format(
+        _NUMBER % r"(?:\.\d*)?", _NUMBER % r"(?:[.,]\d{3})*(?:[.,]\d*)?"
+    ),
     re.MULTILINE,
 )
 # Instruments write a few lines of settings above the numbers.
@@ -37,7 +41,16 @@ class Spectrum:
 
 
 def looks_like_spectrum(start: bytes) -> bool:
-    return b"<mzML" in start or b"<mzXML" in start or bool(_FIRST_PAIR.search(start.rpartition(b"\n")[0]))
+    text = _decoded(start)
+    return "<mzML" in text or "<mzXML" in text or bool(_FIRST_PAIR.search(text.rpartition("\n")[0]))
+
+
+def _decoded(data: bytes) -> str:
+    from panelsift.readers.decoding import find_encoding  # the readers import this package
+
+    if (encoding := find_encoding(data[:HEADER_BYTES])) is None:
+        raise InputError("is not mzML, mzXML or text")
+    return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
 
 
 def inflate(packed: bytes) -> bytes:
@@ -60,10 +73,10 @@ def check_size(n_bytes: int) -> None:
 
 def parse_spectrum(data: bytes) -> Spectrum:
     """The error's message continues a sentence that starts with the spectrum's name."""
-    data = data.removeprefix(b"\xef\xbb\xbf")
     if not data or data.isspace():
         raise InputError("is empty")
-    mz, intensity = _parse_xml(data) if data[:100].lstrip().startswith(b"<") else _parse_text(data)
+    is_xml = _decoded(data[:HEADER_BYTES]).lstrip().startswith("<")
+    mz, intensity = _parse_xml(data) if is_xml else _parse_text(_decoded(data))
     if len(mz) != len(intensity):
         raise InputError(f"has {len(mz)} masses but {len(intensity)} intensities")
     if not len(mz):
@@ -79,39 +92,52 @@ def parse_spectrum(data: bytes) -> Spectrum:
     return Spectrum(mz, intensity)
 
 
-def _parse_text(data: bytes) -> tuple[Floats, Floats]:
+def _parse_text(text: str) -> tuple[Floats, Floats]:
     import polars as pl
 
-    first = _FIRST_PAIR.search(data, 0, HEADER_BYTES)
+    first = _FIRST_PAIR.search(text, 0, HEADER_BYTES)
     if first is None:
         raise InputError("is not mzML, mzXML or two columns of numbers")
-    body = data[first.start() :].rstrip()
-    separator = first["comma"] or next(mark for mark in (b"\t", b";", b" ") if mark in first[0].strip())
-    if separator != b"," and b"," in body:
-        body = body.replace(b",", b".")
+    body = text[first.start() :].rstrip()
+    separator = first[1] or first[2]
     # Aligned columns are padded with blanks, and no cell has any inside.
-    if separator == b" " and (b"  " in body or b"\n " in body or b" \n" in body or b" \r" in body):
-        body = b"\n".join(b" ".join(line.split()) for line in body.splitlines())
-    elif separator != b" " and b" " in body:
-        body = body.replace(b" ", b"")
-    try:
-        frame = pl.read_csv(
-            body.lstrip(),
-            has_header=False,
-            separator=separator.decode(),
-            schema={"mz": pl.Float64, "intensity": pl.Float64},
-            ignore_errors=True,
-        )
-    except pl.exceptions.PolarsError as error:
-        raise InputError("has a line with other than two columns") from error
-    mz, intensity = (column.to_numpy() for column in frame)
+    if separator != " ":
+        body = body.replace(" ", "").lstrip()
+    elif re.search(r" [ \n]", body) or "\n " in body or body[0].isspace():
+        body = "\n".join(" ".join(line.split()) for line in body.split("\n"))
+
+    def cells(kind: type[pl.DataType]) -> pl.DataFrame:
+        schema = {"mz": kind, "intensity": kind}
+        try:
+            return pl.read_csv(body.encode(), has_header=False, separator=separator, schema=schema, ignore_errors=True)
+        except pl.exceptions.PolarsError as error:
+            raise InputError("has a line with other than two columns") from error
+
+    if separator != "," and "," in body:
+        mz, intensity = _with_commas(cells(pl.String), separator)
+    else:
+        mz, intensity = (column.to_numpy() for column in cells(pl.Float64))
     unread = np.isnan(mz) | np.isnan(intensity)
     if unread.any():
-        lines = body.split(b"\n")
+        lines = body.split("\n")
         if (row := next((row for row in np.flatnonzero(unread) if lines[row].strip()), None)) is not None:
-            number = data.count(b"\n", 0, first.start()) + row + 1
-            raise InputError(f"has {lines[row][:40].decode(errors='replace')!r} on line {number}, not two numbers")
+            number = text.count("\n", 0, first.start()) + row + 1
+            raise InputError(f"has {lines[row][:40]!r} on line {number}, not two numbers")
     return mz[~unread], intensity[~unread]
+
+
+def _with_commas(cells: "pl.DataFrame", separator: str) -> tuple[Floats, Floats]:
+    """The masses show the decimal mark, so in the intensities the other mark separates thousands."""
+    from panelsift.readers.notes import Notes
+    from panelsift.readers.numbers import NumberReader
+    from panelsift.readers.options import UploadOptions
+
+    probe = NumberReader(separator, UploadOptions(), Notes())
+    probe.read(cells["mz"].gather_every(len(cells) // 100 + 1))
+    # Masses are seldom whole, so 500,125 has decimals.
+    mark = probe.mark or ("," if cells["mz"].str.contains(",", literal=True).any() else "auto")
+    numbers = NumberReader(separator, UploadOptions.model_validate({"decimal": mark}), Notes())
+    return numbers.read(cells["mz"])[0], numbers.read(cells["intensity"])[0]
 
 
 def _parse_xml(data: bytes) -> tuple[Floats, Floats]:

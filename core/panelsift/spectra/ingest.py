@@ -34,7 +34,7 @@ def is_spectra(path: Path) -> bool:
     return False
 
 
-def plan_spectra(path: Path, options: SpectraOptions) -> list[Shard]:
+def plan_spectra(path: Path) -> list[Shard]:
     with open_spectra(path) as archive:
         mean_bytes = np.mean([entry.compress_size for entry in archive.entries.values()])
         return ranges(len(archive.samples), 0.002 + 3e-8 * float(mean_bytes))

@@ -33,7 +33,8 @@ class Processed:
 
 def process_spectrum(spectrum: Spectrum, options: SpectraOptions) -> Processed:
     """`options` must be settled."""
-    spectrum = _trimmed(spectrum, options.mass_range or (0, np.inf))
+    assert options.mass_range is not None
+    spectrum = _trimmed(spectrum, options.mass_range)
     mz, intensity = spectrum.mz, spectrum.intensity
     if options.transform == "sqrt":
         intensity = np.sqrt(np.maximum(intensity, 0))

@@ -1,0 +1,64 @@
+"""Whether a plain table is long, and which columns hold its samples, features and values."""
+
+from typing import Any
+
+import polars as pl
+
+from panelsift.errors import InputError, quoted
+from panelsift.readers import limits, names
+from panelsift.readers.exports import LongExport
+from panelsift.readers.table import Table
+
+
+def plain_long_table(table: Table) -> LongExport | None:
+    """A description of a long table that is no vendor's, from the options and the names of its columns."""
+    options = table.options
+    too_wide = len(table.names) > 200 and not options.quantity
+    if options.layout != "long" and (options.layout != "auto" or too_wide):
+        return None
+
+    def named(*patterns: Any) -> tuple[str, ...]:
+        return tuple(name for pattern in patterns for name in table.names if names.is_named(pattern, name))
+
+    sample = (options.sample_id,) if options.sample_id else named(names.SAMPLE_ID, names.RUN_ID, names.SUBJECT_ID)
+    feature = (options.feature_id,) if options.feature_id else named(names.ACCESSION, names.FEATURE_ID, names.GENE)
+    quantity = (options.quantity,) if options.quantity else named(names.VALUE)
+    rest = [name for name in table.names if name and name not in {*sample, *feature, *quantity}]
+    if options.layout == "long" and len(set(table.names) - {""}) == 3:
+        sample, feature, quantity = (
+            found or tuple([rest.pop(0)] if rest else []) for found in (sample, feature, quantity)
+        )
+    if not (sample and feature and quantity):
+        if options.layout == "long":
+            raise InputError(
+                f"It is not clear which columns of {table.name} hold the sample, the feature and the value. "
+                f"Set `sample_id`, `feature_id` and `quantity`, from {quoted(table.names)}."
+            )
+        return None
+    is_guess = options.layout == "auto" and not (options.feature_id or options.quantity)
+    if is_guess and len(table.names) > 3 and not _repeats(table, sample[0]):
+        return None
+    if len(quantity) > 1:
+        raise InputError(f"{table.name} has several columns of values: {quoted(quantity)}. Choose one with `quantity`.")
+    return LongExport(
+        format="table",
+        title="a long table",
+        sample_id=sample,
+        feature_id=feature,
+        quantities=quantity,
+        gene=named(names.GENE),
+        accession=tuple(name for name in named(names.ACCESSION) if name != feature[0]),
+        zero_is_missing=False,
+        logged=True if names.squashed(quantity[0]).startswith(("log", "npx")) else None,
+    )
+
+
+def _repeats(table: Table, sample: str) -> bool:
+    """A wide table may happen to have columns called `protein` and `level`, but its samples have a row each."""
+    seen: list[pl.Series] = []
+    for batch in table.grid.batches(table.header_rows, len(table.names), [table.find(sample)]):
+        seen.append(batch.to_series().head(limits.MAX_SAMPLES + 1).drop_nulls())
+        ids = pl.concat(seen)
+        if ids.n_unique() < len(ids) or len(ids) > limits.MAX_SAMPLES:
+            return True
+    return False

@@ -1,0 +1,55 @@
+"""Zeros that stand for missing values in a table of logarithms."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from panelsift.dataset import Dataset
+from panelsift.preprocessing.spec import LARGEST_LOG, looks_linear
+from panelsift.readers.notes import Notes
+from panelsift.schema import Bools, Floats
+
+INSPECTED_FEATURES = 500
+MIN_VALUES = 10
+# Log ratios, NPX and logged counts come nearer to zero than this. Logged intensities do not, even in base 10.
+LEAST_LOG = 3.0
+# In standard deviations of a feature's other values.
+LEAST_GAP = 4.0
+# Leaves room for a few clinical measurements among the proteins.
+LEAST_SHARE = 0.8
+
+
+def without_false_zeros(dataset: Dataset, notes: Notes) -> Dataset:
+    """No transform is applied to logarithms, so a zero among values near 25 would count as 33 million times less."""
+    values = dataset.values
+    if dataset.logged is False or dataset.format == "olink" or not _are_logged_intensities(values, dataset.logged):
+        return dataset
+    false = values == 0
+    if not false.any():
+        return dataset
+    false &= np.fmin.reduce(values, axis=0, where=~false, initial=np.inf) >= LEAST_LOG
+    if not false.any():
+        return dataset
+    notes.warn(
+        "zeros_as_missing",
+        f"The values look like logarithms and lie far above zero, so the zeros among them ({false.sum():,}) were read "
+        "as missing. If the values are no logarithms, set `logged` to false.",
+    )
+    return replace(dataset, values=np.where(false, np.nan, values))
+
+
+def _are_logged_intensities(values: Floats, logged: bool | None) -> bool:
+    values = values[:, :: max(1, values.shape[1] // INSPECTED_FEATURES)]
+    detected: Bools = (values != 0) & ~np.isnan(values)
+    if detected.sum() < MIN_VALUES:
+        return False
+    values = np.where(detected, values, np.nan)[:, detected.any(axis=0)]
+    lowest = np.nanmin(values, axis=0)
+    like_logs = (lowest >= LEAST_LOG) & (np.nanmax(values, axis=0) < LARGEST_LOG)
+    if like_logs.mean() < LEAST_SHARE:
+        return False
+    far = lowest[like_logs] >= LEAST_GAP * np.nanstd(values[:, like_logs], axis=0)
+    if far.mean() < LEAST_SHARE:
+        return False
+    are_counts = not (values % 1 > 0).any()
+    return bool(logged) or not (are_counts or looks_linear(values))
