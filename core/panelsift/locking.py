@@ -29,6 +29,7 @@ def lock_model(
     complete = np.where(np.isnan(measured), steps.fill, measured)
     model = Model(
         classes=training.classes,
+        positive=training.positive if training.classes[1:] == [training.positive] else None,
         features=features,
         input_features=[training.features[column] for column in inputs],
         preprocessing=FrozenPreprocessing(
@@ -47,6 +48,7 @@ def lock_model(
         stages=list(stages),
         threshold=threshold,
         development_samples=(development or training).marks,
+        subject_column=training.subject_column,
     )
     return model.model_copy(update={"test_vectors": _test_vectors(model, training.values[:, inputs])})
 

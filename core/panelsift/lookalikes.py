@@ -75,12 +75,13 @@ def _is_telling(row: Floats, others: Floats, n_samples: int) -> bool:
     return bool(np.log(frequency).sum() + 2 * np.log(n_samples) < np.log(1e-3))
 
 
-def find_lookalikes(study: Study, most: int) -> Lookalikes:
+def find_lookalikes(study: Study, most: int, cohorts: Ints | None = None) -> Lookalikes:
     """By correlation of standardised log values: raw correlation is as high between strangers as within a person.
 
     A study of more than `most` samples is judged by a third as many, each compared with all the others.
+    Given `cohorts`, each is centred first.
     """
-    profiles = log_profiles(study)
+    profiles = log_profiles(study) if cohorts is None else log_profiles(study).centred(cohorts)
     usable = np.flatnonzero(np.isfinite(profiles.logs).sum(axis=1) >= _MIN_FEATURES)
     z = profiles.standardized()[usable]
     if len(z) < 4 or z.shape[1] < _MIN_FEATURES:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from panelsift.schema import Floats, Ints
+from panelsift.splits import subject_cells
 
 # The least residual sum of squares, as a share of the total, so that perfect separation gives a finite F.
 _LEAST_RESIDUAL = 1e-12
@@ -43,7 +44,7 @@ def compare_classes(
     the subject's intercept, and counting each would inflate the evidence.
     """
     subjects = np.unique(subjects, return_inverse=True)[1]
-    cells = np.unique(subjects * n_classes + y, return_inverse=True)[1]
+    cells = subject_cells(y, subjects)[1]
     batches = np.zeros_like(y) if batches is None else batches
     # Measured from its largest value, a constant feature is exactly zero.
     origin = np.fmax.reduce(values, axis=0)

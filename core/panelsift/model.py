@@ -54,13 +54,15 @@ class TestVector(Schema):
 class Model(Schema):
     format: Literal["panelsift-model"] = "panelsift-model"
     format_version: Literal[1] = 1
-    classes: list[str] = Field(description="With two classes, the second is the positive one")
+    classes: list[str] = Field(description="With two classes, a higher score means the second")
+    positive: str | None = Field(description="The second of two classes, if `label.positive` named it")
     features: list[str]
     input_features: list[str] = Field(description="What a sample must supply: every feature, if it is normalised")
     preprocessing: FrozenPreprocessing
     stages: list[Stage] = Field(min_length=1)
     threshold: float | None = Field(description="Where set, a score at or above it is called positive")
     development_samples: list[str] = Field(description="Hashes of the samples that the model was chosen or fitted on")
+    subject_column: str | None = Field(description="The column that said who each of those samples was from")
     test_vectors: list[TestVector] = Field(default_factory=list)
 
     @cached_property

@@ -1,12 +1,14 @@
 """A bounded view of a study's values, on which checks of the design compare whole samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panelsift.preprocessing import Preprocessing, resolve_preprocessing
-from panelsift.schema import Bools, Floats, Ints
+from panelsift.preprocessing.transforms import detected as detected
+from panelsift.schema import Floats, Ints
 from panelsift.study import Study
 
 # More features would cost time and tell no more about whether two samples are alike.
@@ -14,6 +16,7 @@ _MAX_FEATURES = 1000
 _MAX_VALUES = 1_000_000
 # Enough to judge whether values are logarithms.
 _INSPECTED = 64
+_MIN_COHORT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,14 @@ class Profiles:
     logs: Floats
     # Whether logarithms were taken here, so that differences are known to be in log2 units.
     in_log2: bool
+
+    def centred(self, cohorts: Ints) -> Self:
+        """Without the shifts between cohorts. One too small to show its own level gets that of all samples."""
+        logs, seen = self.logs.copy(), np.isfinite(self.logs)
+        for code, size in enumerate(np.bincount(cohorts)):
+            rows = cohorts == code if size >= _MIN_COHORT else slice(None)
+            logs[cohorts == code] -= np.nansum(self.logs[rows], axis=0) / np.maximum(seen[rows].sum(axis=0), 1)
+        return replace(self, logs=logs)
 
     def standardized(self) -> NDArray[np.float32]:
         """The features that vary and are seen in a tenth of the samples. What was not detected counts as low."""
@@ -45,10 +56,6 @@ def log_profiles(study: Study) -> Profiles:
 
 def measured_values(study: Study) -> Floats:
     return study.values[:, : len(study.features) - study.n_clinical]
-
-
-def detected(values: Floats) -> Bools:
-    return np.isfinite(values) & (values != 0)
 
 
 def spread(count: int, most: int) -> Ints:

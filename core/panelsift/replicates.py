@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from itertools import permutations
 
 import numpy as np
 from pydantic import Field
 
 from panelsift.dataset import Column
 from panelsift.errors import InputError, quoted
-from panelsift.lookalikes import Group, exact_copies, find_lookalikes
+from panelsift.lookalikes import Group, Lookalikes, exact_copies, find_lookalikes
 from panelsift.profiles import log_profiles
 from panelsift.schema import Finding, Ints, Schema
 from panelsift.study import Design, Study, codes
@@ -55,9 +56,10 @@ class Evidence(Schema):
         return Finding(code=self.code, message=self.message)
 
 
-def guard_replicates(design: Design, study: Study) -> list[Finding]:
+def guard_replicates(design: Design, study: Study, cohort_column: str | None = None) -> list[Finding]:
     """Refuses a study that shows replicates but names no subject. Lesser or overruled signs come back as warnings."""
-    evidence = replicate_evidence(study, not_subjects=[design.label.column, design.batch], most_compared=_MOST_COMPARED)
+    cohorts = None if cohort_column is None else codes(study.column(cohort_column))
+    evidence = replicate_evidence(study, cohorts=cohorts)
     decisive = [item for item in evidence if item.decisive]
     if decisive and study.subject_column is None and not design.independent_samples:
         raise InputError(
@@ -71,14 +73,22 @@ def guard_replicates(design: Design, study: Study) -> list[Finding]:
     return [item.finding() for item in evidence]
 
 
-def replicate_evidence(study: Study, not_subjects: Sequence[str | None], most_compared: int) -> list[Evidence]:
+def replicate_evidence(
+    study: Study, most_compared: int = _MOST_COMPARED, cohorts: Ints | None = None
+) -> list[Evidence]:
     """Signs of replicates that the study's own subjects do not account for, the plainest first."""
     copies = _across_subjects(study, exact_copies(study))
+    alike = list(_lookalikes(study, copies, find_lookalikes(study, most_compared)))
+    if cohorts is not None and cohorts.any() and not any(item.decisive for item in alike):
+        # A shift between cohorts makes a sample more like the strangers in its own than like its twin in another.
+        centred = _lookalikes(study, copies, find_lookalikes(study, most_compared, cohorts))
+        alike = [item for item in centred if item.decisive or not alike] or alike
     return [
-        *_repeating_columns(study, not_subjects),
+        *_repeating_columns(study),
+        *_complementary_columns(study),
         *_repeating_stems(study),
         *_copies(study, copies),
-        *_lookalikes(study, copies, most_compared),
+        *alike,
     ]
 
 
@@ -97,13 +107,15 @@ def _names_a_subject(name: str) -> bool:
     return bool(_SUBJECT_COLUMN.fullmatch(re.sub(r"[\W_]", "", name.lower())))
 
 
-def _repeating_columns(study: Study, not_subjects: Sequence[str | None]) -> Iterable[Evidence]:
-    for name in subject_columns(study):
-        column = study.column(name)
+def _person_columns(study: Study) -> dict[str, Column]:
+    columns = {name: study.column(name) for name in subject_columns(study) if name != study.label_column}
+    # With two values, a column called `patient` says whether, not who.
+    return {name: column for name, column in columns.items() if len(set(column) - {None}) > 2}
+
+
+def _repeating_columns(study: Study) -> Iterable[Evidence]:
+    for name, column in _person_columns(study).items():
         n_levels = len(set(column) - {None})
-        # With two values, a column called `patient` says whether, not who.
-        if name in not_subjects or n_levels < 3:
-            continue
         if groups := _across_subjects(study, _groups(column)):
             yield _evidence(
                 study,
@@ -114,15 +126,36 @@ def _repeating_columns(study: Study, not_subjects: Sequence[str | None]) -> Iter
             )
 
 
+def _complementary_columns(study: Study) -> Iterable[Evidence]:
+    """Merged cohorts may each have their own name for the column, and are then blank in the other's."""
+    columns = _person_columns(study)
+    if study.subject_column is not None:
+        columns[study.subject_column] = study.column(study.subject_column)
+    for (name, own), (other_name, other) in permutations(columns.items(), 2):
+        pooled = _groups([mine or theirs for mine, theirs in zip(own, other, strict=True)])
+        mixed = [rows for rows in pooled if len({own[row] is None for row in rows}) > 1]
+        if groups := _across_subjects(study, mixed):
+            message = (
+                f"Columns {name!r} and {other_name!r} give the same id to different samples: "
+                f'{_examples(study, groups)}. If each id is one person, put them in one column and set "subject" to it.'
+            )
+            yield _evidence(study, "repeated_subjects", message, groups)
+            return
+
+
 def _repeating_stems(study: Study) -> Iterable[Evidence]:
     if not study.dataset.has_ids:
         return
     samples = study.samples
     for pattern in (_MARKED_ID, _UNNUMBERED_MARKED_ID, _NUMBERED_ID):
+        # A merge puts the cohort before each id, which would hide that A:P07_V1 and B:P07_V2 are one person.
+        across_cohorts = pattern is _MARKED_ID and study.dataset.inherited_fingerprints is not None
+        ids = [sample.split(":", 1)[-1] for sample in samples] if across_cohorts else samples
         # Three last digits are a serial number, and spare the matching.
-        matches = [None if sample[-3:].isdigit() else pattern.fullmatch(sample) for sample in samples]
-        stems = [match[1] if match else sample for match, sample in zip(matches, samples, strict=True)]
+        matches = [None if name[-3:].isdigit() else pattern.fullmatch(name) for name in ids]
+        stems = [match[1] if match else name for match, name in zip(matches, ids, strict=True)]
         groups = [group for group in _groups(stems) if not _BATCH_STEM.search(stems[group[0]])]
+        groups = [group for group in groups if len({ids[row] for row in group}) > 1]
         groups = _across_subjects(study, _unexplained(study, groups))
         if not groups or (pattern is not _MARKED_ID and not _are_alike(study, groups)):
             continue
@@ -161,8 +194,7 @@ def _copies(study: Study, copies: list[tuple[int, ...]]) -> Iterable[Evidence]:
         yield _evidence(study, _COPIES, message, copies)
 
 
-def _lookalikes(study: Study, copies: list[tuple[int, ...]], most_compared: int) -> Iterable[Evidence]:
-    found = find_lookalikes(study, most_compared)
+def _lookalikes(study: Study, copies: list[tuple[int, ...]], found: Lookalikes) -> Iterable[Evidence]:
     kept = set(_across_subjects(study, _unexplained(study, [group.members for group in found.groups]))) - set(copies)
     groups = [group for group in found.groups if group.members in kept]
     groups = [one for one in groups if len(one.members) <= _LARGEST_MIXED or np.ptp(study.y[list(one.members)]) == 0]

@@ -7,6 +7,12 @@ import numpy as np
 from panelsift.schema import Bools, Ints
 
 
+def subject_cells(y: Ints, subjects: Ints) -> tuple[Ints, Ints]:
+    """A cell is a subject's samples of one class. Gives each cell's first sample, and each sample's cell."""
+    _, first, cell_of = np.unique(subjects * (y.max() + 1) + y, return_index=True, return_inverse=True)
+    return first, cell_of
+
+
 def stratified_folds(y: Ints, subjects: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
     """Each sample's fold. Subjects are dealt out class by class, so fold sizes differ by one subject at most."""
     strata = _strata(y, subjects)
@@ -37,13 +43,12 @@ def permuted_labels(y: Ints, subjects: Ints, blocks: Ints | None, rng: np.random
     A subject with samples in several classes is its own block, in which its cells (its samples of one class) are
     shuffled whole.
     """
-    n_classes = int(y.max()) + 1
-    cells, first, cell_of = np.unique(subjects * n_classes + y, return_index=True, return_inverse=True)
-    owner, label = np.divmod(cells, n_classes)
-    block = np.zeros(len(cells), dtype=np.int64) if blocks is None else blocks[first]
+    first, cell_of = subject_cells(y, subjects)
+    owner, label = subjects[first], y[first]
+    block = np.zeros(len(first), dtype=np.int64) if blocks is None else blocks[first]
     block = np.where(np.bincount(owner)[owner] > 1, -1 - owner, block)
     shuffled = np.empty_like(label)
-    shuffled[np.argsort(block, kind="stable")] = label[np.lexsort((rng.random(len(cells)), block))]
+    shuffled[np.argsort(block, kind="stable")] = label[np.lexsort((rng.random(len(first)), block))]
     return shuffled[cell_of]
 
 

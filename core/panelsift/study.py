@@ -98,6 +98,8 @@ class Study:
     batch_column: str | None
     batches: Ints | None
     n_unlabelled: int
+    # None where the order of the classes is only that of their names.
+    positive: str | None = None
 
     @property
     def samples(self) -> list[str]:
@@ -205,6 +207,7 @@ def select_study(
         batch_column=design.batch,
         batches=None if design.batch is None else codes(np.array(dataset.column(design.batch))[rows].tolist()),
         n_unlabelled=labels.count(None),
+        positive=design.label.positive,
     )
     _check_magnitudes(study)
     return study

@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from scipy import stats
 
 import panelsift
-from panelsift import gene_sets as gene_sets_module
 from panelsift.dataset import Dataset
 from panelsift.errors import InputError, LimitError
-from panelsift.gene_sets import GeneSets, read_gene_sets
+from panelsift.gene_sets import GeneSets
+from panelsift.readers import gene_sets as gene_sets_module
+from panelsift.readers.gene_sets import read_gene_sets
 from panelsift.simulation import planted_markers, simulate_study
 
 GMT = b"Clotting\tR-1\tFGG\tFGA\tF2\tNEVER\nComplement\tR-2\tC3\tCFI\tFGG\nLipids\tR-3\tAPOA1\nUnseen\tR-4\tNEVER\n"
@@ -150,6 +151,27 @@ def test_takes_the_features_that_an_experiment_named(spec):
     (pathway,) = panelsift.run({"kind": "enrichment"}, experiment=parent, gene_sets=gene_sets).result.pathways
     assert pathway.members == planted_markers()
     assert pathway.p_value == pytest.approx(stats.hypergeom.sf(4, 30, 6, 5))
+
+
+@pytest.mark.parametrize(
+    ("spec", "n_background"),
+    [
+        ({"kind": "panel_search", "candidates": {"count": 5}}, 21),
+        ({"kind": "panel_search", "candidates": {"features": [*planted_markers(), "PROT0002"]}, "report_top": 1}, 6),
+        ({"kind": "differential", "max_q": 0.001}, 20),
+        ({"kind": "cross_validation", "classifiers": [{"name": "lda"}], "feature_counts": [5]}, 21),
+        ({"kind": "cascade", "stages": [{"between": [["cancer"], ["healthy"]], "n_features": 5}]}, 21),
+    ],
+)
+def test_the_background_is_what_the_experiment_could_have_named(spec, n_background):
+    study = simulate_study({"A": 80}, n_features=60, effect=2)
+    study.values[3:, 21:] = np.nan
+    study.values[::2, 20] = np.nan  # seen in one class: a classifier may take it, but it has no p-value
+    parent = panelsift.run(spec | {"label": LABEL, "preprocessing": {"impute": "median"}}, study)
+    gene_sets = read_gene_sets("\t".join(["Planted", "S1", *planted_markers(), "PROT0002", "PROT0050"]).encode())
+    result = panelsift.run({"kind": "enrichment"}, experiment=parent, gene_sets=gene_sets).result
+    assert (result.n_background, result.pathways[0].size) == (n_background, 6)
+    assert result.pathways[0].p_value == pytest.approx(stats.hypergeom.sf(4, n_background, 6, 5))
 
 
 def test_the_breast_papers_panels_are_in_complement_and_coagulation(reference_data):

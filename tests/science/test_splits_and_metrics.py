@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import f_oneway, norm
+from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
-from panelsift.anova import f_statistics
 from panelsift.metrics import auc, auc_interval, macro_auc, roc_curve
 from panelsift.randomness import stream
 from panelsift.splits import permuted_labels, stratified_folds, stratified_parts
@@ -44,7 +43,7 @@ def test_a_subject_in_two_classes_has_its_cells_swapped_whole(seed):
 
 
 @given(seeds)
-def test_auc_roc_and_f_equal_scikit_learn_and_scipy(seed):
+def test_auc_and_roc_equal_scikit_learn(seed):
     y, _, rng = replicated(seed)
     tied = rng.integers(0, 6, len(y)).astype(float)
     curve = roc_curve(tied, y == 1)
@@ -52,7 +51,6 @@ def test_auc_roc_and_f_equal_scikit_learn_and_scipy(seed):
     assert np.trapezoid(curve.tpr, curve.fpr) == pytest.approx(roc_auc_score(y == 1, tied))
     shares = rng.dirichlet(np.ones(3), len(y))
     assert macro_auc(shares, y) == pytest.approx(roc_auc_score(y, shares, multi_class="ovr"))
-    assert f_statistics(shares, y, 3) == pytest.approx(f_oneway(*(shares[y == code] for code in range(3))).statistic)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,9 @@ from scipy.stats import kstest
 from sklearn.linear_model import lasso_path
 
 import panelsift
+from panelsift.dataset import Dataset
+from panelsift.errors import InputError
+from panelsift.merge import merge_datasets
 from panelsift.search.baselines import lasso_features
 from panelsift.search.cohorts import select_cohorts
 from panelsift.simulation import simulate_study
@@ -150,3 +153,37 @@ def test_a_higher_score_always_means_the_positive_class():
     healthy = search(dataset, label={"column": "diagnosis", "positive": "healthy"}).result.best[0].metrics.test
     assert healthy.auc == pytest.approx(cancer.auc)
     assert healthy.auc > 0.7
+
+
+def merged_visits(columns=(None, None), ids=("a{:03d}", "b{:03d}"), spread=3.0):
+    """Noise from 60 people, once in each of two shifted cohorts. At the default spread, no values look alike."""
+    rng, cohorts = np.random.default_rng(0), {}
+    people, features = rng.normal(size=(60, 200)), [f"P{number}" for number in range(200)]
+    for name, column, form in zip("AB", columns, ids, strict=True):
+        logs = people + spread * rng.normal(size=people.shape) + 3 * rng.normal(size=200)
+        who = {column: [f"p{number}" for number in range(60)]} if column else {}
+        samples = [form.format(number) for number in range(60)]
+        cohorts[name] = Dataset(np.exp2(20 + logs), samples, features, {"diagnosis": ["cancer", "healthy"] * 30} | who)
+    return merge_datasets(cohorts)
+
+
+BY_COHORT = {"column": "cohort", "train": ["A"], "test": ["B"]}
+
+
+@pytest.mark.parametrize(
+    ("design", "batch", "sign"),
+    [
+        ({"columns": ("patient", "patient")}, None, "Column 'patient'"),
+        ({"columns": ("patient", "patient")}, "patient", "Column 'patient'"),
+        ({"columns": ("patient", "Patient ID")}, None, "Columns 'Patient ID' and 'patient'"),
+        ({"ids": ("P{}_V1", "P{}_V2")}, None, "only in their ending"),
+        ({"spread": 0.3}, None, "far more like"),
+    ],
+)
+def test_people_who_repeat_only_across_cohorts_are_refused(design, batch, sign):
+    with pytest.raises(InputError, match=sign):
+        search(merged_visits(**design), split=BY_COHORT, batch=batch)
+
+
+def test_cohorts_may_number_their_samples_alike():
+    assert search(merged_visits(ids=("S{}_R1", "S{}_R1")), split=BY_COHORT).result.estimate.n == 60

@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import panelsift
+from panelsift.dataset import Dataset
 from panelsift.errors import InputError
 from panelsift.model import Model
 from panelsift.prediction import Sample, predict_dataset, predict_samples
@@ -90,6 +91,8 @@ def test_evaluation_maps_other_class_names_and_measures_calibration():
     model = search(dataset, split=split).lock()
     renamed = annotated(dataset, state=np.where(is_cancer(dataset), "case", "well"))
     result = panelsift.run(EVALUATION | {"label": {"column": "state", "positive": "case"}}, renamed, model=model).result
+    [renaming] = [warning.message for warning in result.warnings if warning.code == "classes_renamed"]
+    assert "'case' was taken for its positive class 'cancer', and 'well' for 'healthy'" in renaming
     scores = [item.score for item in predict_dataset(model, dataset)][1500:]
     assert result.calibration.brier == pytest.approx(brier_score_loss(is_cancer(dataset)[1500:], scores))
     assert (result.calibration.intercept, result.calibration.slope) == pytest.approx((0, 1), abs=0.15)
@@ -144,3 +147,77 @@ def test_an_absurd_value_gets_a_score_and_a_warning(name):
     prediction = predict_samples(model, [specimen(dataset, 0, lambda value: 1e308)])[0]
     assert 0 <= prediction.score <= 1
     assert "out_of_range" in {warning.code for warning in prediction.warnings}
+
+
+def two_visits(column=None, ids="S{visit}{person:03d}", spread=3.0, shift=0.0):
+    """Noise from 60 people, seen in studies A and B. At the default spread, the values do not show who is who."""
+    rng, person, visit = np.random.default_rng(0), np.arange(120) % 60, np.arange(120) // 60
+    logs = rng.normal(size=(60, 200))[person] + spread * rng.normal(size=(120, 200))
+    logs += shift * np.outer(visit, rng.normal(size=200))
+    samples = [ids.format(visit=when + 1, person=who) for when, who in zip(visit, person, strict=True)]
+    dataset = Dataset(np.exp2(20 + logs), samples, [f"P{number}" for number in range(200)])
+    who = {column: person} if column else {}
+    return annotated(dataset, diagnosis=["cancer", "healthy"] * 60, study=["A"] * 60 + ["B"] * 60, **who)
+
+
+def locked_cell(dataset, **options):
+    spec = {"kind": "cross_validation", "label": LABEL, "where": {"study": ["A"]}, "resampling": {"repeats": 2}}
+    return panelsift.run(spec | {"classifiers": [{"name": "lda"}], "feature_counts": [3]} | options, dataset).lock()
+
+
+def evaluate(model, dataset, **options):
+    return panelsift.run(EVALUATION | options, dataset, model=model).result
+
+
+@pytest.mark.parametrize(
+    ("design", "subject", "sign"),
+    [
+        ({"column": "kod"}, "kod", "By column 'kod', other samples of 60"),
+        ({"column": "patient"}, None, "Column 'patient'"),
+        ({"ids": "P{person}_V{visit}"}, None, "only in their ending"),
+        ({"spread": 0.3}, None, "far more like"),
+        ({"spread": 0.3, "shift": 3}, None, "far more like"),
+    ],
+)
+def test_a_second_visit_is_refused_though_the_evaluation_names_no_subject(design, subject, sign):
+    dataset = two_visits(**design)
+    model = locked_cell(dataset, subject=subject)
+    with pytest.raises(InputError, match=sign):
+        evaluate(model, dataset)
+    overruled = evaluate(model, dataset, independent_samples=True)
+    assert "development_subjects" in {warning.code for warning in overruled.warnings}
+
+
+def test_a_new_cohort_may_number_its_patients_alike():
+    dataset = two_visits("patient")
+    model, cohort = locked_cell(dataset, subject="patient"), reordered(dataset, rows_of(dataset, "B"))
+    assert evaluate(model, cohort).warnings == evaluate(model, cohort, subject="patient").warnings == []
+
+
+def test_replicates_on_one_side_do_not_count_against_the_other():
+    dataset = annotated(two_visits(), patient=[*np.arange(60) % 30, *range(30, 90)])
+    assert evaluate(locked_cell(dataset, independent_samples=True), dataset).warnings == []
+
+
+def test_a_model_without_a_named_positive_class_is_matched_by_name_alone():
+    dataset = small_study(effect=2)
+    dataset = annotated(dataset, state=np.where(is_cancer(dataset), "case", "control"))
+    model, named = locked_cell(dataset, label={"column": "diagnosis"}), locked_cell(dataset)
+    assert (model.positive, named.positive) == (None, "cancer")
+    with pytest.raises(InputError, match=r"made without label\.positive"):
+        evaluate(model, dataset, label={"column": "state", "positive": "case"})
+    with pytest.raises(InputError, match="class that `prevalence` is of"):
+        evaluate(model, dataset, label={"column": "diagnosis"}, prevalence=0.01)
+    expected = evaluate(named, dataset)
+    assert expected.metrics.auc > 0.9
+    mapped = {"column": "state", "positive": "cancer", "classes": {"cancer": ["case"], "healthy": ["control"]}}
+    for result in (evaluate(model, dataset), evaluate(model, dataset, label=mapped)):
+        assert (result.classes, result.metrics.confusion) == (["healthy", "cancer"], expected.metrics.confusion)
+        assert result.metrics.auc == pytest.approx(expected.metrics.auc)
+        assert result.calibration.brier == pytest.approx(expected.calibration.brier)
+
+
+def test_an_evaluation_is_audited():
+    dataset = small_study()
+    result = evaluate(locked_cell(dataset), annotated(dataset, lot=is_cancer(dataset)), batch="lot")
+    assert "batch_predicts_label" in {warning.code for warning in result.warnings}

@@ -67,6 +67,18 @@ def test_pairwise_compares_each_pair_on_its_own_samples():
     assert_cells_can_be_recomputed(experiment)
 
 
+def test_the_pairwise_estimate_is_the_mean_over_pairs_and_not_the_easiest():
+    dataset = study((30, 30, 30), effect=0)
+    dataset.values[:30, :4] *= 100
+    experiment = cross_validate(dataset, pairwise=True, feature_counts=[2, 4])
+    estimate, pairs = experiment.result.estimate, [pair.estimate for pair in experiment.result.comparisons]
+    assert [pair.accuracy for pair in pairs[:2]] == [1, 1]
+    assert estimate.accuracy == pytest.approx((2 + pairs[2].accuracy) / 3)
+    assert estimate.ci[0] < 5 / 6 < estimate.ci[1] < 0.95
+    assert (estimate.cell, estimate.chance) == (None, 0.5)
+    assert [experiment.lock(cell=pair.cell).classes for pair in pairs] == [["a", "b"], ["a", "c"], ["b", "c"]]
+
+
 def test_the_figures_of_two_classes():
     experiment = cross_validate(study((16, 40), effect=0.7), feature_counts=[2, 5])
     cell, areas, ranks = experiment.result.cells[1], [], defaultdict(list)

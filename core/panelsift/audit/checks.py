@@ -65,7 +65,7 @@ def audit_dataset(
     label_column = label.column if label else None
     groupings = {*batch_columns(study), batch, cohort} - {label_column}
     audit = _audit(study, cohort, sorted(name for name in groupings if name), labelled=label is not None)
-    evidence = replicate_evidence(study, not_subjects=[label_column, batch], most_compared=_MOST_COMPARED)
+    evidence = replicate_evidence(study, _MOST_COMPARED, codes(study.column(cohort)) if cohort else None)
     subject = subject or next(iter(subject_columns(study)), None)
     cohort = cohort or next((name for name in dataset.annotations if name.lower() in _COHORT_NAMES), None)
     shared = cohorts.find_shared_subjects(dataset.column(subject), dataset.column(cohort)) if subject and cohort else []

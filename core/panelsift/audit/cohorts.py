@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 from panelsift.dataset import Column
 from panelsift.errors import quoted
 from panelsift.metrics import macro_auc
+from panelsift.preprocessing.transforms import medians_of_sorted
 from panelsift.profiles import Profiles
 from panelsift.schema import Finding, Floats, Ints, Schema
 from panelsift.study import Study, codes
@@ -128,8 +129,7 @@ def measure_shifts(study: Study, profiles: Profiles, name: str) -> list[Shift]:
 def _summary(logs: Floats) -> Floats:
     """Each feature's count, median, mean and sum of squared deviations, over what was detected."""
     count: Ints = np.isfinite(logs).sum(axis=0)
-    ascending, columns = np.sort(logs, axis=0), np.arange(logs.shape[1])
-    median = (ascending[(count - 1) // 2, columns] + ascending[count // 2, columns]) / 2
+    median = medians_of_sorted(np.sort(logs.T, axis=1))
     mean = np.nansum(logs, axis=0) / np.maximum(count, 1)
     return np.stack([count, median, mean, np.nansum((logs - mean) ** 2, axis=0)])
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 from pydantic import Field
-from scipy.special import chdtrc, fdtrc, ndtr
+from scipy.special import chdtrc, ndtr
 
-from panelsift.anova import f_statistics
 from panelsift.errors import quoted
 from panelsift.metrics import auc
+from panelsift.mixed_model import compare_classes
 from panelsift.randomness import stream
 from panelsift.schema import Bools, Finding, Floats, Ints, Schema
+from panelsift.splits import subject_cells
 from panelsift.study import Study
 
 _GIVEAWAY_AUC = 0.98
@@ -91,10 +92,10 @@ def measure_missingness(study: Study, seen: Bools) -> Missingness:
     chi_squared = sizes @ (rates - overall) ** 2 / np.maximum(overall * (1 - overall), 1e-12)
     differing = np.flatnonzero(np.ptp(rates, axis=0) >= _FEATURE_DIFFERENCE)
     differing = differing[chdtrc(len(sizes) - 1, chi_squared[differing]) * len(overall) < _SIGNIFICANT]
-    f = f_statistics(seen.sum(axis=1)[rows, None].astype(np.float64), y, len(sizes))[0]
+    tests = compare_classes(seen.sum(axis=1)[rows, None].astype(np.float64), y, len(sizes), np.arange(len(y)))
     return Missingness(
         by_class=by_class,
-        p_value=fdtrc(len(sizes) - 1, len(y) - len(sizes), f),
+        p_value=np.nan_to_num(tests.p_value[0], nan=1.0),  # undefined where every sample misses as many
         features=[study.features[index] for index in differing[np.argsort(-chi_squared[differing], kind="stable")]],
     )
 
@@ -117,4 +118,4 @@ def missingness_warnings(measured: Missingness) -> list[Finding]:
 
 def _one_a_subject(study: Study) -> Ints:
     """Each subject's first sample in each class, since replicates would make any difference look significant."""
-    return np.sort(np.unique(study.subjects * len(study.classes) + study.y, return_index=True)[1])
+    return np.sort(subject_cells(study.y, study.subjects)[0])

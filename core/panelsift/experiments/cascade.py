@@ -106,7 +106,7 @@ def combine(plan: Plan[CascadeSpec], inputs: Inputs, outputs: Iterable[Arrays]) 
         **dict(truth.performance(final)),
         samples=study.counts(),
         stages=stages,
-        estimate=best_cell_estimate([truth.tally(final[None], final[None, :0])]).model_copy(update={"cell": None}),
+        estimate=best_cell_estimate(truth.tally(final[None], final[None, :0])).model_copy(update={"cell": None}),
     )
     return Outcome(result, {"splits": splits.table(study)})
 

@@ -22,7 +22,7 @@ from panelsift.model import Model
 from panelsift.schema import Floats, Ints
 from panelsift.study import SampleCounts, Study, select_study
 from panelsift.validation.admission import admit, check_width, fewest_features, resolve_classifier
-from panelsift.validation.estimate import best_cell_estimate
+from panelsift.validation.estimate import best_cell_estimate, mean_estimate
 from panelsift.validation.folds import Folds, Selection
 from panelsift.validation.procedure import Step, joined, lock_steps, permuted_accuracies, shards_of
 from panelsift.validation.resampling import Resampling, Splits
@@ -62,7 +62,7 @@ def plan(spec: CrossValidationSpec, inputs: Inputs) -> Plan[CrossValidationSpec]
     pairs = _compared(spec, study)
     n_cells = len(pairs) * len(spec.classifiers) * len(set(spec.feature_counts or DEFAULT_COUNTS))
     _check_grid(n_cells, spec.resampling)
-    splits = Splits.draw(spec.resampling, study, spec.seed, nested=n_cells > 1)
+    splits = Splits.draw(spec.resampling, study, spec.seed, nested=n_cells > len(pairs))
     compared = [_folds(spec, study, splits, codes) for codes in pairs]
     available = min(map(fewest_features, compared))
     counts = list(dict.fromkeys(spec.feature_counts or [max(1, min(count, available)) for count in DEFAULT_COUNTS]))
@@ -90,7 +90,7 @@ def combine(
     # Records have the feature counts in ascending order, and cells have them as the spec does.
     rows = [number * len(widths) + widths.index(n) for number in range(len(spec.classifiers)) for n in _counts(spec)]
     cells: list[Cell] = []
-    tallies, comparisons, chosen, done = [], [], [], 0
+    comparisons, chosen, done = [], [], 0
     for number, codes in enumerate(_compared(spec, study)):
         members, classes = np.isin(study.y, codes), [study.classes[code] for code in codes]
         truth = Truth(classes, _relabelled(study, codes)[members], study.subjects[members], splits.of_samples(members))
@@ -101,14 +101,13 @@ def combine(
         calls, inner_calls, fitted = np.split(records["calls"], ends, axis=1)[1:4]
         done = ends[-1]
         own = slice(number * n_runs, number * n_runs + len(splits))
-        tallies.append(truth.tally(calls[rows], inner_calls[rows]))
         chosen.append(records["chosen"][:, own])
         comparisons.append(
             Comparison(
                 classes=classes,
                 features=feature_shares(chosen[-1], widths, study.features),
                 concordance=concordance(fitted, truth.y, widths) if n_fitted else {},
-                estimate=best_cell_estimate(tallies[-1:], len(cells)),
+                estimate=best_cell_estimate(truth.tally(calls[rows], inner_calls[rows]), len(cells)),
             )
         )
         for row, (classifier, count) in zip(rows, grid, strict=True):
@@ -121,7 +120,7 @@ def combine(
         cells=cells,
         features=alone.features if alone else feature_shares(np.hstack(chosen), widths, study.features),
         concordance=alone.concordance if alone else {},
-        estimate=alone.estimate if alone else best_cell_estimate(tallies),
+        estimate=alone.estimate if alone else mean_estimate([pair.estimate for pair in comparisons]),
         comparisons=comparisons if spec.pairwise else [],
     )
     return Outcome(result, {"splits": splits.table(study)})
@@ -155,9 +154,10 @@ def null_statistics(spec: CrossValidationSpec, dataset: Dataset, shared: Arrays,
 def refit(spec: CrossValidationSpec, result: CrossValidationResult, dataset: Dataset, cell: int | None) -> Model:
     cell = 0 if cell is None and len(result.cells) == 1 else cell
     if cell is None or not 0 <= cell < len(result.cells):
-        raise InputError(
-            f"Give the `cell` to lock, from 0 to {len(result.cells) - 1}. The most accurate was {result.estimate.cell}."
-        )
+        best = "Each pair's best is in `comparisons`"
+        if result.estimate.cell is not None:
+            best = f"The most accurate was {result.estimate.cell}"
+        raise InputError(f"Give the `cell` to lock, from 0 to {len(result.cells) - 1}. {best}.")
     wanted, study = result.cells[cell], select_study(spec, dataset)
     folds = _folds(spec, study, Splits.none(study), [study.classes.index(name) for name in wanted.classes])
     alone = spec.model_copy(update={"classifiers": [wanted.classifier], "feature_counts": [wanted.n_features]})

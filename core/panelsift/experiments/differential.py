@@ -7,17 +7,16 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.anova import q_values
 from panelsift.arrays import Arrays
-from panelsift.audit import audit_study
 from panelsift.errors import InputError, quoted
 from panelsift.experiments.kind import SHARD_SECONDS, ComparisonSpec, Inputs, Kind, Outcome, Plan, Result, Shard, ranges
+from panelsift.false_discovery import q_values
 from panelsift.mixed_model import FeatureTests, compare_classes
 from panelsift.preprocessing import Preprocessing, resolve_preprocessing
-from panelsift.replicates import guard_replicates
 from panelsift.schema import Finding, Floats, Schema
-from panelsift.study import SampleCounts, Study, select_study, unlabelled_warning
+from panelsift.study import SampleCounts, Study, select_study
 from panelsift.table import Table
+from panelsift.validation.admission import admit
 
 Scale = Literal["log2", "log1p", "linear"]
 
@@ -65,17 +64,14 @@ class DifferentialResult(Result):
     n_features: int = Field(description="Features that passed the presence filter")
     n_filtered: int
     n_tested: int
+    untested: list[str] = Field(description="Features that passed the presence filter and have no p-value")
     significant: list[str] = Field(description="Features with a q-value up to `max_q`, smallest p first")
     top: list[FeatureRow] = Field(description=f"The first {_N_SHOWN} rows of the list of features")
 
 
 def plan(spec: DifferentialSpec, inputs: Inputs) -> Plan[DifferentialSpec]:
-    study = select_study(spec, inputs.dataset)
-    warnings = guard_replicates(spec, study)
+    spec, study, warnings = admit(spec, inputs.dataset)
     _require_testable(spec, study)
-    warnings += [*audit_study(study), *unlabelled_warning(study.counts())]
-    preprocessing, notes = resolve_preprocessing(spec.preprocessing, study.values, inputs.dataset.logged)
-    spec = spec.model_copy(update={"preprocessing": preprocessing, "subject": study.subject_column})
 
     n_terms = len(study.classes) + (0 if study.batches is None else int(study.batches.max()))
     iterates = study.has_replicates or study.batches is not None
@@ -84,7 +80,7 @@ def plan(spec: DifferentialSpec, inputs: Inputs) -> Plan[DifferentialSpec]:
     preparation = 5e-8 * study.values.size
     shards = ranges(len(study.features), seconds_each / max(1, preparation / SHARD_SECONDS))
     seconds = seconds_each * len(study.features) + preparation * len(shards)
-    return Plan(spec, shards, len(study.features), seconds, warnings=[*warnings, *notes])
+    return Plan(spec, shards, len(study.features), seconds, warnings=warnings)
 
 
 def run(plan: Plan[DifferentialSpec], inputs: Inputs, shard: Shard) -> Arrays:
@@ -140,6 +136,7 @@ def combine(plan: Plan[DifferentialSpec], inputs: Inputs, outputs: Iterable[Arra
         n_features=len(kept),
         n_filtered=len(study.features) - len(kept),
         n_tested=len(kept) - len(untested),
+        untested=untested,
         significant=[study.features[index] for index in significant],
         top=[FeatureRow(**row) for row in table.rows(slice(_N_SHOWN))],
         warnings=[Finding(code="untested_features", message=message)] if untested else [],

@@ -1,4 +1,4 @@
-"""The pathways that a list of features falls in, each tested against everything that was measured."""
+"""The pathways that a list of features falls in, each tested against the features that could have been listed."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,16 +8,22 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import gammaln
 
-from panelsift.anova import q_values
 from panelsift.arrays import Arrays, json_array, json_value
+from panelsift.dataset import Dataset
 from panelsift.errors import InputError, quoted, unknown_name
 from panelsift.experiments.cascade import CascadeResult
 from panelsift.experiments.cross_validation import CrossValidationResult
 from panelsift.experiments.differential import DifferentialResult
 from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, Outcome, Plan, Result, Shard, Spec
+from panelsift.false_discovery import q_values
 from panelsift.gene_sets import GeneSets
+from panelsift.preprocessing.fitted import present_columns
 from panelsift.schema import Finding, Schema
+from panelsift.search.cohorts import select_cohorts
 from panelsift.search.result import PanelSearchResult
+from panelsift.search.screen import learning_rows
+from panelsift.search.spec import PanelSearchSpec
+from panelsift.study import select_study
 
 
 class EnrichmentSpec(Spec):
@@ -43,7 +49,7 @@ class Pathway(Schema):
     name: str
     members: list[str] = Field(description="The query's genes in it")
     overlap: int = Field(description="The query's proteins in it; a protein group counts once")
-    size: int = Field(description="The measured proteins in it")
+    size: int = Field(description="The background's proteins in it")
     total_size: int = Field(description="Its genes in the GMT file")
     p_value: float
     q_value: float
@@ -55,13 +61,13 @@ class EnrichmentResult(Result):
     genes: dict[str, list[str]] = Field(description="The genes of each feature of the query that could be mapped")
     unmapped: list[str]
     n_query: int = Field(description="Proteins in the query")
-    n_background: int = Field(description="Proteins that were measured")
-    n_tested: int = Field(description="Pathways that hold a measured protein; q-values adjust for all of these")
+    n_background: int = Field(description="Proteins that were measured, and that the experiment could have named")
+    n_tested: int = Field(description="Pathways that hold a background protein; q-values adjust for all")
 
 
 def plan(spec: EnrichmentSpec, inputs: Inputs) -> Plan[EnrichmentSpec]:
     gene_sets = _gene_sets(inputs)
-    genes = _measured_genes(inputs, gene_sets)
+    genes = _measured_genes(inputs.dataset, gene_sets)
     if spec.features is None:
         query = _features_of_parent(inputs.parent_result, spec.top)
     else:
@@ -77,6 +83,10 @@ def plan(spec: EnrichmentSpec, inputs: Inputs) -> Plan[EnrichmentSpec]:
             f"({quoted(gene_sets.spellings.values(), 3)}). Upload the gene sets again with an `id_map` from "
             "the one kind of name to gene symbols."
         )
+    if isinstance(inputs.parent_spec, ComparisonSpec):
+        # A feature may pass the filter in most training sets and fail it in the whole study.
+        background = _eligible_features(inputs.parent_spec, inputs.parent_result, inputs.dataset) | set(query)
+        genes = {feature: found for feature, found in genes.items() if feature in background}
     shared = {"query": json_array(list(dict.fromkeys(query))), "genes": json_array(genes)}
     return Plan(spec, shards=[], n_fits=0, cpu_seconds=0.1, shared=shared)
 
@@ -137,12 +147,21 @@ def _gene_sets(inputs: Inputs) -> GeneSets:
     return inputs.gene_sets
 
 
-def _measured_genes(inputs: Inputs, gene_sets: GeneSets) -> dict[str, list[str]]:
-    """The genes of each feature that has any value, and that the experiment, if there is one, could have named."""
-    dataset = inputs.dataset
-    barred: set[str | None] = set()
-    if isinstance(design := inputs.parent_spec, ComparisonSpec):
-        barred = {design.label.column, design.subject, design.batch, *design.where, *design.exclude_features}
+def _eligible_features(spec: ComparisonSpec, result: Result | None, dataset: Dataset) -> set[str]:
+    """What the experiment chose among. Any other feature would make the pathways of abundant proteins look enriched."""
+    if isinstance(spec, PanelSearchSpec):
+        if spec.candidates.features:
+            return set(spec.candidates.features)
+        development = select_cohorts(spec, dataset).development
+        study = development.study.subset(learning_rows(spec, development))
+    else:
+        study = select_study(spec, dataset)
+    present = {study.features[column] for column in present_columns(spec.preprocessing, study.values)}
+    return present - set(result.untested) if isinstance(result, DifferentialResult) else present
+
+
+def _measured_genes(dataset: Dataset, gene_sets: GeneSets) -> dict[str, list[str]]:
+    """The genes of each feature that has any value."""
     symbols, accessions = (
         dataset.feature_info.get(key, [None] * len(dataset.features)) for key in ("gene", "accession")
     )
@@ -150,7 +169,7 @@ def _measured_genes(inputs: Inputs, gene_sets: GeneSets) -> dict[str, list[str]]
     return {
         feature: gene_sets.genes_of(feature, symbol, accession)
         for feature, symbol, accession, used in zip(dataset.features, symbols, accessions, detected, strict=True)
-        if used and feature not in barred
+        if used
     }
 
 

@@ -34,7 +34,7 @@ def plan(spec: PanelSearchSpec, inputs: Inputs) -> Plan[PanelSearchSpec]:
     cohorts = select_cohorts(spec, inputs.dataset)
     development = cohorts.development
     check_classes(spec, cohorts.everyone)
-    warnings = guard_replicates(spec, cohorts.everyone)
+    warnings = guard_replicates(spec, cohorts.everyone, spec.split_column)
     check_cohorts(spec, cohorts)
     spec, resolving = resolve_spec(spec, cohorts)
     search = Search.prepare(spec, development)

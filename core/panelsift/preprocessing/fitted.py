@@ -1,4 +1,4 @@
-"""The whole chain: transform, normalise, filter by presence, impute, standardise."""
+"""The whole chain: normalise and transform, filter by presence, impute, standardise."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -83,7 +83,7 @@ def fit_preprocessing(
         raise ValueError("Call resolve_preprocessing first.")
     n_measured = training.shape[1] - n_clinical
     is_clinical = np.arange(training.shape[1]) >= n_measured
-    kept = _present_columns(spec, training) if only is None else only
+    kept = present_columns(spec, training) if only is None else only
     if always_keep is not None:
         kept = np.union1d(kept, always_keep)
 
@@ -122,7 +122,7 @@ def detections_needed(spec: Preprocessing, n_training: Ints | int) -> Floats:
     return np.maximum(1, spec.min_present * np.asarray(n_training) - 1e-9)
 
 
-def _present_columns(spec: Preprocessing, training: Floats) -> Ints:
+def present_columns(spec: Preprocessing, training: Floats) -> Ints:
     return np.flatnonzero(detected(spec, training).sum(axis=0) >= detections_needed(spec, len(training)))
 
 

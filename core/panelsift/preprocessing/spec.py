@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.errors import InputError
-from panelsift.preprocessing.transforms import Normalization, Transform, transformed
+from panelsift.preprocessing.transforms import Normalization, Transform, detected, transformed
 from panelsift.schema import Finding, Floats, Schema
 
 # No logarithm of an intensity comes near this.
@@ -67,15 +67,15 @@ def _negative_share(values: Floats) -> float:
 def looks_linear(values: Floats) -> bool:
     """Intensities are not negative, and are large, or skewed to the right, or vary in proportion to their level."""
     values = _inspected(values)
-    detected = np.where(np.isfinite(values) & (values != 0), values, np.nan)
-    detected = detected[:, np.isfinite(detected).sum(axis=0) >= 3]
-    if not detected.size or _negative_share(values) > 0.01:
+    seen = np.where(detected(values), values, np.nan)
+    seen = seen[:, np.isfinite(seen).sum(axis=0) >= 3]
+    if not seen.size or _negative_share(values) > 0.01:
         return False
     # A stray column of large numbers must not get a table of logarithms logged again.
-    if (np.nanmax(detected, axis=0) > LARGEST_LOG).mean() > 0.2:
+    if (np.nanmax(seen, axis=0) > LARGEST_LOG).mean() > 0.2:
         return True
-    level = np.nanmean(detected, axis=0)
-    deviations = detected - level
+    level = np.nanmean(seen, axis=0)
+    deviations = seen - level
     spread = np.sqrt(np.nanmean(deviations**2, axis=0))
     if not (varies := (spread > 1e-9 * np.abs(level)) & (level > 0)).any():
         return False

@@ -7,13 +7,17 @@ from typing import Literal
 
 import numpy as np
 
-from panelsift.schema import Floats, Ints
+from panelsift.schema import Bools, Floats, Ints
 
 Transform = Literal["none", "log2", "log1p"]
 Normalization = Literal["none", "median", "quantile", "total"]
 
 # Samples are taken in blocks of about this many values, whose temporaries stay in the cache.
 _BLOCK = 16_384
+
+
+def detected(values: Floats) -> Bools:
+    return np.isfinite(values) & (values != 0)
 
 
 def transformed(values: Floats, transform: Transform) -> Floats:
@@ -87,7 +91,7 @@ def _by_block(function: Callable[[Floats], Floats], values: Floats) -> Floats:
 
 def _medians(values: Floats) -> Floats:
     """Over what was detected in each sample; NaN for an empty one."""
-    return medians_of_sorted(np.sort(np.where(np.isfinite(values) & (values != 0), values, np.nan), axis=1))
+    return medians_of_sorted(np.sort(np.where(detected(values), values, np.nan), axis=1))
 
 
 def _totals(values: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Turns scores of unseen samples into the estimate and the baselines. Nothing else reads those samples' labels."""
+"""Turns scores of unseen samples into the estimate and the baselines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -26,7 +26,7 @@ def plan_null(spec: PanelSearchSpec, dataset: Dataset) -> NullPlan:
 
 
 def null_statistics(spec: PanelSearchSpec, dataset: Dataset, shared: Arrays, seed: int, numbers: range) -> Floats:
-    """The winner's squared distance or minus its held-out log loss, which keep growing where AUC stops at 1."""
+    """The best over all sizes of the winner's squared distance, or minus its held-out log loss: AUC stops at 1."""
     development = select_cohorts(spec, dataset).development
     learned = learn(spec, development)
     statistics = np.empty((len(numbers), 1))

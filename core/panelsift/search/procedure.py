@@ -21,7 +21,7 @@ from panelsift.search.ranking import Ranking, best_of, joined
 from panelsift.search.screen import Learned, Screen, choose_candidates, learn, screen_features
 from panelsift.search.spec import PanelSearchSpec
 from panelsift.search.threshold import choose_threshold
-from panelsift.splits import stratified_folds
+from panelsift.splits import stratified_folds, subject_cells
 from panelsift.study import Study, codes
 
 # Work is cut so that its arrays stay in the processor's cache.
@@ -86,7 +86,7 @@ class Search:
             return asked
         rows, n_classes = self.learned.rows, len(self.study.classes)
         # One sample a subject and class, since leaving one replicate out would leave its twin in.
-        first = np.unique(self.study.subjects[rows] * n_classes + self.study.y[rows], return_index=True)[1]
+        first = subject_cells(self.study.y[rows], self.study.subjects[rows])[0]
         x = self.learned.x[np.ix_(first, self.screen.order[:_TUNING_FEATURES])]
         return Lda(shrinkage=asked.shrinkage_for(x, self.study.y[rows[first]], n_classes))
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from panelsift.anova import q_values
 from panelsift.arrays import Arrays
+from panelsift.false_discovery import q_values
 from panelsift.locking import lock_model
 from panelsift.metrics import Metrics, classification_metrics
 from panelsift.model import Model, Stage

@@ -41,25 +41,31 @@ def wilson_interval(share: float, n: float) -> Interval:
     return max(0.0, min(share, (centre - reach) / (1 + pull))), min(1.0, max(share, (centre + reach) / (1 + pull)))
 
 
-def best_cell_estimate(tallies: list[Tally], first_cell: int = 0) -> AccuracyEstimate:
+def best_cell_estimate(tally: Tally, first_cell: int = 0) -> AccuracyEstimate:
     """Each outer fold is scored by the cell that was best without it.
 
     Bootstrapping the calls would be cheaper, but on noise it leaves half of what picking a cell gains.
     """
-    accuracies = np.concatenate([tally.accuracies for tally in tallies])
-    best, cells_each = int(accuracies.argmax()), len(tallies[0].accuracies)
-    accuracy, home = float(accuracies[best]), tallies[best // cells_each]
-    if len(accuracies) > 1:
-        without = np.vstack([tally.accuracies_without for tally in tallies])
-        picked = without == without.max(axis=0)
+    best, several = int(tally.accuracies.argmax()), len(tally.accuracies) > 1
+    accuracy = float(tally.accuracies[best])
+    if several:
+        picked = tally.accuracies_without == tally.accuracies_without.max(axis=0)
         weights = picked / picked.sum(axis=0)
-        correct = (weights * np.vstack([tally.correct for tally in tallies])).sum()
-        tested = (weights * np.repeat([tally.tested for tally in tallies], cells_each, axis=0)).sum()
-        accuracy = min(accuracy, float(correct / tested) if tested else home.chance)
+        correct, tested = (weights * tally.correct).sum(), (weights * tally.tested).sum()
+        accuracy = min(accuracy, float(correct / tested) if tested else tally.chance)
     return AccuracyEstimate(
         accuracy=accuracy,
-        ci=wilson_interval(accuracy, home.information),
-        method="nested_cv" if len(accuracies) > 1 else "cross_validation",
+        ci=wilson_interval(accuracy, tally.information),
+        method="nested_cv" if several else "cross_validation",
         cell=first_cell + best,
-        chance=home.chance,
+        chance=tally.chance,
     )
+
+
+def mean_estimate(pairs: list[AccuracyEstimate]) -> AccuracyEstimate:
+    """Over pairs of classes, the best of which would describe only the easiest task.
+
+    Pairs share samples, so the interval is as wide as if their errors always went the same way.
+    """
+    accuracy, low, high, chance = np.mean([(pair.accuracy, *pair.ci, pair.chance) for pair in pairs], axis=0).tolist()
+    return AccuracyEstimate(accuracy=accuracy, ci=(low, high), method=pairs[0].method, cell=None, chance=chance)

@@ -15,6 +15,7 @@ from panelsift.preprocessing import Preprocessing
 from panelsift.preprocessing.fitted import detected, detections_needed, fill_values, shifts_levels
 from panelsift.preprocessing.transforms import Profiles, Transform
 from panelsift.schema import Bools, Floats, Ints
+from panelsift.splits import subject_cells
 from panelsift.study import Study
 from panelsift.validation.resampling import Splits
 
@@ -82,10 +83,9 @@ class Folds:
         self._seen = seen.take(self.columns[self._doubtful], axis=1).astype(np.float32)
         self._profiles = Profiles(study.values, cast(Transform, spec.transform), spec.normalize)
         self._incomplete = bool(absences.any())
-        units = study.subjects * len(study.classes) + study.y
-        _, self._unit_samples, self._unit_of = np.unique(units, return_index=True, return_inverse=True)
-        if len(self._unit_samples) == len(units):
-            self._unit_samples = np.arange(len(units))
+        self._unit_samples, self._unit_of = subject_cells(study.y, study.subjects)
+        if len(self._unit_samples) == len(study.y):
+            self._unit_samples = np.arange(len(study.y))
 
     def passing(self, training: Bools) -> Bools:
         """For each training set, which columns pass the presence filter."""

@@ -65,12 +65,12 @@ class Concordance(Schema):
 
 
 class AccuracyEstimate(Schema):
-    """What to expect of the best cell on new subjects."""
+    """What to expect of the best cell on new subjects. Over several pairs of classes, the mean of their estimates."""
 
     accuracy: float
     ci: Interval
     method: Literal["cross_validation", "nested_cv"] = Field(description="Nested wherever there are several cells")
-    cell: int | None = Field(description="The position in `cells` of the one with the highest accuracy")
+    cell: int | None = Field(description="The position in `cells` of the best; null for a cascade or several pairs")
     chance: float = Field(description="The accuracy of always calling the largest class")
 
 

@@ -19,6 +19,7 @@ def page(experiment: Experiment) -> Page:
     found = sum(pathway.q_value <= _SIGNIFICANT for pathway in result.pathways)
     query = counted(result.n_query, "protein")
     genes = list(dict.fromkeys(genes[0] for genes in result.genes.values()))
+    eligible = " and that the experiment could have named" * (experiment.parent is not None)
     verdict = f"{counted(found, 'pathway is', 'pathways are')}" if found else "No pathway is"
     return Page(
         headline=f"{verdict} over-represented among {query}",
@@ -27,7 +28,7 @@ def page(experiment: Experiment) -> Page:
             Stat("Over-represented", f"{found:,}", f"q \u2264 {_SIGNIFICANT}, of {result.n_tested:,} tested"),
             Stat("Pathways met", f"{len(result.pathways):,}", "hold at least one of the proteins"),
             Stat("Proteins", f"{result.n_query:,}", f"{counted(len(result.unmapped), 'feature')} matched no gene"),
-            Stat("Background", f"{result.n_background:,}", "proteins measured"),
+            Stat("Background", f"{result.n_background:,}", "eligible proteins" if eligible else "proteins measured"),
         ],
         summary=[
             sentences(
@@ -38,17 +39,17 @@ def page(experiment: Experiment) -> Page:
                     for best in result.pathways[:1]
                 ),
             ),
-            "Pathways are tested against the proteins that were measured, not the genome. Membership alone is weak "
-            "evidence: most proteins are in many pathways, and pathways overlap.",
+            f"Pathways are tested against the proteins that were measured{eligible}, not the genome. Membership alone "
+            "is weak evidence: most proteins are in many pathways, and pathways overlap.",
         ],
         sections=[Section("Pathways", [_bars(result), _table(result)] if result.pathways else [])],
         methods=[
             sentences(
                 f"We mapped {_source(experiment)} to gene symbols. A protein group counted once, by its first gene.",
-                f"Each of the {counted(result.n_tested, 'gene set')} that held a measured protein was tested for "
+                f"Each of the {counted(result.n_tested, 'gene set')} that held a background protein was tested for "
                 f"over-representation of the {query} by a one-sided hypergeometric test, with the "
-                f"{result.n_background:,} measured proteins as the background. P-values were adjusted across those "
-                "sets by the Benjamini-Hochberg procedure.",
+                f"{result.n_background:,} proteins that were measured{eligible} as the background. P-values were "
+                "adjusted across those sets by the Benjamini-Hochberg procedure.",
                 software_text(experiment),
             )
         ],
@@ -97,7 +98,7 @@ def _table(result: EnrichmentResult) -> Grid:
         for pathway in result.pathways[:_MOST_ROWS]
     ]
     caption = sentences(
-        "Smallest p first. The overlap is out of the pathway's measured proteins.",
+        "Smallest p first. The overlap is out of the pathway's proteins in the background.",
         f"The result's JSON has all {len(result.pathways):,}." * (len(rows) < len(result.pathways)),
     )
     columns = [Column("Pathway", "text"), Column("Overlap"), Column("p"), Column("q"), Column("Genes", "text")]

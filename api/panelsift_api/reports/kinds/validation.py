@@ -32,14 +32,16 @@ Series = dict[str, dict[int, results.Cell]]
 def page(experiment: Experiment) -> Page:
     spec: CrossValidationSpec = experiment.spec
     result: CrossValidationResult = experiment.result
-    best = result.cells[result.estimate.cell or 0]
+    # Of several pairs the hardest is shown in detail, since the easiest would flatter the rest.
+    shown = _hardest(result).estimate if _has_pairs(result) else result.estimate
+    best = result.cells[shown.cell or 0]
     scope = f"{classifier_name(best.classifier, spec.classifiers)} on {counted(best.n_features, 'feature')}"
-    scope += f", {_pair(best.classes)}" * _has_pairs(result)
+    scope += f", for the hardest pair, {_pair(best.classes)}" * _has_pairs(result)
     # The strongest features are in every long list, so only the shortest one tells them apart.
     fewest = min(cell.n_features for cell in result.cells)
     recurring = [share.feature for share in resampled.most_chosen(result.features, fewest)]
     names, series = short_names(experiment.dataset, recurring), _series(spec, result)
-    picked = " (the best setting, so a little flattered)" * (len(result.cells) > 1)
+    picked = " (the best setting, so a little flattered)" * (_n_settings(result) > 1)
     return Page(
         headline=_headline(result, best),
         stats=_stats(result, best),
@@ -51,7 +53,7 @@ def page(experiment: Experiment) -> Page:
                     _pairs(spec, result),
                     _trends(series, result),
                     resampled.running_figure(best, scope),
-                    _accuracies(series, best),
+                    _accuracies(series, result),
                 ],
             ),
             Section(
@@ -74,6 +76,19 @@ def _has_pairs(result: CrossValidationResult) -> bool:
     return len(result.comparisons) > 1
 
 
+def _hardest(result: CrossValidationResult) -> results.Comparison:
+    return min(result.comparisons, key=lambda pair: pair.estimate.accuracy)
+
+
+def _n_settings(result: CrossValidationResult) -> int:
+    return len(result.cells) // max(1, len(result.comparisons))
+
+
+def _winners(result: CrossValidationResult) -> list[results.Cell]:
+    estimates = [pair.estimate for pair in result.comparisons] or [result.estimate]
+    return [result.cells[estimate.cell or 0] for estimate in estimates]
+
+
 def _pair(classes: Sequence[str]) -> str:
     return " vs ".join(classes)
 
@@ -81,14 +96,14 @@ def _pair(classes: Sequence[str]) -> str:
 def _headline(result: CrossValidationResult, best: results.Cell) -> str:
     estimate = result.estimate
     if _has_pairs(result):
-        clear = [pair.estimate.accuracy for pair in result.comparisons if resampled.beats_chance(pair.estimate)]
+        clear = sum(resampled.beats_chance(pair.estimate) for pair in result.comparisons)
         if not clear:
             return "These data do not show that any pair of classes can be told apart"
-        share = "All" if len(clear) == len(result.comparisons) else f"{len(clear)} of the"
-        # Picking the easiest pair is a choice too, which only the overall estimate allows for.
-        highest = min(max(clear), estimate.accuracy)
-        span = listed(dict.fromkeys([percent(min(*clear, highest), 0), percent(highest, 0)]), "to")
-        return f"{share} {len(result.comparisons)} pairs of classes can be told apart, with {span} accuracy"
+        share = "All" if clear == len(result.comparisons) else f"{clear} of the"
+        return (
+            f"{share} {len(result.comparisons)} pairs of classes can be told apart; the mean accuracy over all pairs "
+            f"is {percent(estimate.accuracy, 0)}"
+        )
     if not resampled.beats_chance(estimate):
         return f"These data do not show that a classifier tells {tells_apart(best.classes)} better than chance"
     return (
@@ -100,9 +115,10 @@ def _headline(result: CrossValidationResult, best: results.Cell) -> str:
 def _stats(result: CrossValidationResult, best: results.Cell) -> list[Stat]:
     samples = Stat("Samples", f"{result.samples.used:,}", f"from {counted(result.samples.subjects, 'subject')}")
     if _has_pairs(result):
-        hardest = min(result.comparisons, key=lambda pair: pair.estimate.accuracy)
+        estimate, hardest = result.estimate, _hardest(result)
         return [
-            Stat("Easiest pair", percent(result.estimate.accuracy), _pair(best.classes)),
+            Stat("Mean over pairs", percent(estimate.accuracy), f"95% interval {percent_range(estimate.ci)}"),
+            Stat("Chance", percent(estimate.chance), "always calling a pair's larger class"),
             Stat("Hardest pair", percent(hardest.estimate.accuracy), _pair(hardest.classes)),
             samples,
         ]
@@ -117,7 +133,13 @@ def _stats(result: CrossValidationResult, best: results.Cell) -> list[Stat]:
 def _summary(spec: CrossValidationSpec, result: CrossValidationResult, best: results.Cell, scope: str) -> list[str]:
     estimate, splits = result.estimate, resampled.splits_text(spec.resampling)
     expected = f"{percent(estimate.accuracy)} (95% interval {percent_range(estimate.ci)})"
-    if len(result.cells) == 1:
+    if _has_pairs(result):
+        found = (
+            f"{len(result.comparisons):,} pairs of classes were tested on the same {splits}. Averaged over the pairs, "
+            f"expect {expected} on new subjects. That is not the accuracy of telling all classes apart, and pairs "
+            "differ: quote a pair's own figure for that pair."
+        )
+    elif len(result.cells) == 1:
         found = f"{scope} was tested on {splits}. It called {expected} of held-out samples right."
     else:
         found = (
@@ -144,7 +166,7 @@ def _series(spec: CrossValidationSpec, result: CrossValidationResult) -> Series:
 def _trends(series: Series, result: CrossValidationResult) -> Figure:
     shown, remark = list(series), ""
     if _has_pairs(result) and len(series) > len(result.comparisons):
-        winners = [result.cells[pair.estimate.cell or 0] for pair in result.comparisons]
+        winners = _winners(result)
         shown = [name for name in shown if any(series[name][cell.n_features] is cell for cell in winners)]
         remark = "Each pair is shown with its best classifier."
     if len(shown) > _MOST_LINES:
@@ -155,24 +177,23 @@ def _trends(series: Series, result: CrossValidationResult) -> Figure:
     ]
     low, high = result.estimate.ci
     caption = (
-        f"Means over the same held-out sets. The axis does not start at zero: the best setting's 95% interval is "
+        f"Means over the same held-out sets. The axis does not start at zero: the estimate's 95% interval is "
         f"{100 * (high - low):.0f} points wide, so small differences mean little."
     )
     return Figure("accuracy", "Accuracy by number of features", sentences(caption, remark), Trends(curves=curves))
 
 
-def _accuracies(series: Series, best: results.Cell) -> Grid:
-    every = list(next(iter(series.values())))
-    counts = [
-        count for count in every if count in every[:: -(-len(every) // _MOST_COLUMNS)] or count == best.n_features
-    ]
+def _accuracies(series: Series, result: CrossValidationResult) -> Grid:
+    every, winners = list(next(iter(series.values()))), _winners(result)
+    counts = sorted({*every[:: -(-len(every) // _MOST_COLUMNS)], *(cell.n_features for cell in winners[:3])})
+    highest = "Each pair's highest" if _has_pairs(result) else "The highest"
     rows: list[list[str | Cell]] = [
-        [name, *(_accuracy_cell(cells[count], best) for count in counts)]
+        [name, *(_accuracy_cell(cells[count], winners) for count in counts)]
         for name, cells in list(series.items())[:_MOST_ROWS]
     ]
     caption = sentences(
         "By number of features: the mean, with the standard deviation over repeats in points.",
-        "The highest, in bold, is a selection score." * (len(every) * len(series) > 1),
+        f"{highest}, in bold, is a selection score." * (_n_settings(result) > 1),
         "The result's JSON has the settings that are not shown." * (counts != every or len(rows) < len(series)),
     )
     return Grid(
@@ -180,9 +201,9 @@ def _accuracies(series: Series, best: results.Cell) -> Grid:
     )
 
 
-def _accuracy_cell(cell: results.Cell, best: results.Cell) -> Cell:
+def _accuracy_cell(cell: results.Cell, winners: list[results.Cell]) -> Cell:
     spread = "" if cell.accuracy.sd is None else f"SD {100 * cell.accuracy.sd:.1f}"
-    return Cell(percent(cell.accuracy.mean), spread, strong=cell is best)
+    return Cell(percent(cell.accuracy.mean), spread, strong=any(cell is best for best in winners))
 
 
 def _pairs(spec: CrossValidationSpec, result: CrossValidationResult) -> Grid | None:
@@ -214,11 +235,12 @@ def _concordance(result: CrossValidationResult) -> Grid | None:
 def _procedure(spec: CrossValidationSpec, result: CrossValidationResult) -> str:
     counts = listed(map(str, sorted(spec.feature_counts or [])), "or")
     return sentences(
-        "Every pair of classes was compared separately." * _has_pairs(result),
+        "Every pair of classes was compared separately, and the pairs' estimates and intervals were averaged."
+        * _has_pairs(result),
         f"In each training set, features were {resampled.SELECTIONS[spec.selection]}, and the first {counts} were "
         f"given to {'; '.join(map(classifier_text, spec.classifiers))}.",
-        f"The estimate was corrected for picking the best of {len(result.cells):,} settings, by nested "
+        f"The estimate was corrected for picking the best of {_n_settings(result):,} settings, by nested "
         "cross-validation: each outer fold of subjects was scored by the setting that was best without it."
-        * (len(result.cells) > 1),
+        * (_n_settings(result) > 1),
         resampled.ACCURACY_INTERVAL,
     )
