@@ -8,7 +8,7 @@ import clevercsv
 
 SAMPLE_BYTES = 8 * 2**20
 # One accented letter cannot tell code pages apart, so only the commonest is a candidate.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 SEPARATORS = [",", "\t", ";", "|"]
 SAMPLE_LINE_LENGTH = 800
 # The library would try any other punctuation as quotes and escapes, which tables do not use.
@@ -17,7 +17,8 @@ _CELL_CONTENT = re.compile(r'"[^"]*"?|[^\w\s.,;|+-]')
 
 def find_encoding(start: bytes) -> str | None:
     """None if the bytes are no text."""
-    return chardet.detect(start, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
+    found = chardet.detect(start, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
+    return "utf-8" if found == "ascii" else found
 
 
 def find_separator(lines: Iterable[str]) -> str | None:

@@ -75,8 +75,8 @@ def parse_spectrum(data: bytes) -> Spectrum:
     """The error's message continues a sentence that starts with the spectrum's name."""
     if not data or data.isspace():
         raise InputError("is empty")
-    is_xml = _decoded(data[:HEADER_BYTES]).lstrip().startswith("<")
-    mz, intensity = _parse_xml(data) if is_xml else _parse_text(_decoded(data))
+    text = _decoded(data)
+    mz, intensity = _parse_xml(data) if text[:100].lstrip().startswith("<") else _parse_text(text)
     if len(mz) != len(intensity):
         raise InputError(f"has {len(mz)} masses but {len(intensity)} intensities")
     if not len(mz):
