@@ -102,7 +102,7 @@ def audit_script(frame: pd.DataFrame, labels: list, sites: list) -> None:
     frame.isna().groupby(np.array(labels)).mean()
 
 
-def data_handling(stack, n_samples: int, n_features: int) -> None:
+def data_handling(stack, folder: Path, n_samples: int, n_features: int) -> None:
     dataset = simulate_study({"A": n_samples // 2, "B": n_samples // 2}, n_features=n_features)
     other = simulate_study({"C": n_samples}, n_features=n_features - 10, seed=1)
     frame, other_frame, labels = as_frame(dataset), as_frame(other), dataset.annotations["diagnosis"]
@@ -113,7 +113,9 @@ def data_handling(stack, n_samples: int, n_features: int) -> None:
     client, first, second = Client(stack.url, stack.key), stack.upload(dataset), stack.upload(other)
     stack.result(experiment := stack.submit(spec | {"dataset_id": first}))
     locked = client.lock(experiment)["id"]
+    frame.assign(**dataset.annotations).to_csv(table := folder / "study.csv", index_label="sample")
     work = {
+        "Read": (partial(panelsift.read, table), partial(client.upload, table), partial(pd.read_csv, table)),
         "Merge": (
             lambda: merge_datasets({"one": dataset, "two": other}),
             lambda: client.merge({"one": first, "two": second}),
@@ -134,15 +136,14 @@ def data_handling(stack, n_samples: int, n_features: int) -> None:
     for name, (library, http, script) in work.items():
         times = [f"{seconds(action, 3) * 1000:.1f} ms" if action else "-" for action in (library, http, script)]
         print("{}, {} x {}: library {}; HTTP {}; script {}".format(name, n_samples, n_features, *times), flush=True)
-    with tempfile.TemporaryDirectory() as folder:
-        frame.to_parquet(one := Path(folder, "one.parquet"))
-        other_frame.to_parquet(two := Path(folder, "two.parquet"))
+    frame.to_parquet(one := folder / "one.parquet")
+    other_frame.to_parquet(two := folder / "two.parquet")
 
-        def merge_files() -> None:
-            merged = pd.concat({"one": pd.read_parquet(one), "two": pd.read_parquet(two)}, join="inner")
-            merged.to_parquet(Path(folder, "merged.parquet"))
+    def merge_files() -> None:
+        merged = pd.concat({"one": pd.read_parquet(one), "two": pd.read_parquet(two)}, join="inner")
+        merged.to_parquet(folder / "merged.parquet")
 
-        print(f"  A script that merges stored Parquet files into another: {seconds(merge_files, 3) * 1000:.1f} ms")
+    print(f"  A script that merges stored Parquet files into another: {seconds(merge_files, 3) * 1000:.1f} ms")
 
 
 def command_line(stack) -> None:
@@ -161,10 +162,10 @@ def command_line(stack) -> None:
 
 
 def main() -> None:
-    with service() as stack:
+    with service() as stack, tempfile.TemporaryDirectory() as folder:
         searches(stack)
         for shape in ((100, 500), (1000, 5000)):
-            data_handling(stack, *shape)
+            data_handling(stack, Path(folder), *shape)
         command_line(stack)
 
 

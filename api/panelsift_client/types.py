@@ -66,6 +66,7 @@ class Model(Resource):
     experiment_id: str
     classes: list[str]
     features: list[str]
+    positive: str | None
     input_features: list[str]
     threshold: float | None
     sha256: str

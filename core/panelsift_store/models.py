@@ -27,7 +27,7 @@ def add_model(
     also: Also | None = None,
 ) -> str:
     model_id, whole = new_id("mod"), model.model_dump(mode="json")
-    summary = {field: whole[field] for field in ("classes", "features", "input_features", "threshold")}
+    summary = {field: whole[field] for field in ("classes", "positive", "features", "input_features", "threshold")}
     row = {"id": model_id, "project_id": project_id, "name": name, "external_id": external_id}
     content = {"sha256": model.sha256, "summary": summary | {"rank": rank, "cell": cell}, "model": whole}
     with store.database.write() as connection:

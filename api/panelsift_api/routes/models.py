@@ -33,7 +33,8 @@ class LockedModel(paging.Named):
     experiment_id: str
     rank: int | None
     cell: int | None
-    classes: list[str] = Field(description="With two classes, the second is the positive one")
+    classes: list[str] = Field(description="With two classes, a higher score means the second")
+    positive: str | None = Field(description="The second of two classes, if `label.positive` named it")
     features: list[str]
     input_features: list[str] = Field(description="What a sample must supply: every feature, if it is normalised")
     threshold: float | None

@@ -143,7 +143,7 @@ def combine(plan: Plan[EnrichmentSpec], inputs: Inputs, outputs: Iterable[Arrays
 
 def _gene_sets(inputs: Inputs) -> GeneSets:
     if inputs.gene_sets is None:
-        raise InputError("An enrichment needs gene sets. Read them with panelsift.gene_sets.read_gene_sets.")
+        raise InputError("An enrichment needs gene sets. Read them with panelsift.readers.gene_sets.read_gene_sets.")
     return inputs.gene_sets
 
 
