@@ -66,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=60)
     parser.add_argument("--further", action="store_true", help="six further tasks, in place of the study's")
-    parser.add_argument("--paper", action="store_true", help="add the paper's recipe: 10 CPU seconds a draw")
+    parser.add_argument("--paper", action="store_true", help="add the paper's recipe, which takes most of the time")
     parser.add_argument("--auto", action="store_true", help="default preprocessing, in place of logs and medians")
     options = parser.parse_args()
     tables = []
