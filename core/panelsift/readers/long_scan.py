@@ -41,8 +41,7 @@ class Numbering:
         """BLANK where the first key is empty, and outside `rows`."""
         keys = [as_text(batch[column]).fill_null("") for column in self.keys]
         joint = keys[0] if len(keys) == 1 else keys[0] + "\n" + keys[1]
-        self._spellings = joint.cast(self._spellings.dtype)
-        spellings = self._spellings.to_physical().to_numpy()
+        spellings = self._number_spellings(joint)
         n_new = max(int(spellings.max(initial=0)) + 1 - len(self._code_of_spelling), 0)
         self._code_of_spelling = np.append(self._code_of_spelling, np.full(n_new, UNSEEN, dtype=np.int32))
         codes = self._code_of_spelling.take(spellings)
@@ -62,6 +61,15 @@ class Numbering:
         if rows is not None:
             codes[~rows] = BLANK
         return codes
+
+    def _number_spellings(self, texts: pl.Series) -> NDArray[np.uint32]:
+        """Where rows come in long runs of one id, comparing neighbours is faster than hashing them all."""
+        if 8 * (start := texts.head(1000)).ne_missing(start.shift()).sum() > len(start):
+            self._spellings = texts.cast(self._spellings.dtype)
+            return self._spellings.to_physical().to_numpy()
+        firsts = texts.ne_missing(texts.shift()).arg_true()
+        self._spellings = texts.gather(firsts).cast(self._spellings.dtype)
+        return np.repeat(self._spellings.to_physical().to_numpy(), np.diff(firsts.to_numpy(), append=len(texts)))
 
 
 class LongScan:
