@@ -101,16 +101,19 @@ def measure_here(reader, path, small):
     print(json.dumps(cost))
 
 
-def measure(reader, path, small, repeats):
+def measure(reader, path, small):
     command = [sys.executable, "-m", "benchmarks.readers", "--measure", reader, str(path), str(small)]
-    runs = [json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout) for _ in range(repeats)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def medians(runs):
     return {key: float(np.median([run[key] for run in runs])) for key in runs[0]}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--values", type=int, default=10_000_000, help="values in a wide table, rows in a long one")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--measure", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
@@ -121,13 +124,16 @@ def main():
         for title, make in WORKLOADS.items():
             make(arguments.values // 10, np.random.default_rng(0)).write_csv(tenth)
             make(arguments.values, np.random.default_rng(0)).write_csv(full)
-            ours, theirs = (measure(reader, full, small, arguments.repeats) for reader in ("panelsift", "polars"))
+            turns = [
+                [measure(reader, full, small) for reader in ("panelsift", "polars")] for _ in range(arguments.repeats)
+            ]
+            ours, theirs = map(medians, zip(*turns, strict=True))
             print(
                 f"{title}, {full.stat().st_size / 2**20:,.0f} MB: {ours['wall']:.2f} s against Polars' "
                 f"{theirs['wall']:.2f} s, {ours['wall'] / theirs['wall']:.1f}x the time "
                 f"({ours['cpu']:.2f} and {theirs['cpu']:.2f} CPU s, {ours['cpu'] / theirs['cpu']:.1f}x). "
                 f"Peak memory {ours['mb']:,.0f} MB (Polars: {theirs['mb']:,.0f}), "
-                f"and {measure('panelsift', tenth, small, 1)['mb']:,.0f} MB at a tenth of the size.",
+                f"and {measure('panelsift', tenth, small)['mb']:,.0f} MB at a tenth of the size.",
                 flush=True,
             )
     return None

@@ -3,9 +3,10 @@
 import time
 from contextlib import suppress
 
+import numpy as np
 import psutil
 
-from benchmarks.harness import experiment_seconds, service
+from benchmarks.harness import experiment_seconds, seconds, service
 from benchmarks.responsiveness import search
 from panelsift.experiments.kind import SHARD_SECONDS
 from panelsift.simulation import simulate_study
@@ -22,13 +23,19 @@ def cpu_seconds(program: Program) -> float:
     return total
 
 
-def second_worker(stack: Stack, dataset_id: str) -> None:
-    spec = search(dataset_id, 32, 5, "neural_net")
-    one = experiment_seconds(stack, spec)[0]
-    stack.start_worker(1)
-    stack.wait_until_ready(2)
-    two = experiment_seconds(stack, spec)[0]
-    print(f"The network search: {one:.2f} s on one worker, {two:.2f} s on two; {one / two:.2f}x", flush=True)
+def second_worker(stack: Stack, dataset_id: str, rounds: int = 7) -> None:
+    """One and two take turns, since a shared machine's speed drifts."""
+    spec, times = search(dataset_id, 32, 5, "neural_net"), []
+    for _ in range(rounds):
+        second = stack.start_worker(1)
+        stack.wait_until_ready(2)
+        two = experiment_seconds(stack, spec, repeats=1)[0]
+        second.process.terminate()
+        second.process.wait()
+        times.append((seconds(lambda: stack.result(stack.submit(spec))), two))
+    one, two = np.median(times, axis=0)
+    spread = "{:.2f}x to {:.2f}x".format(*np.percentile([alone / both for alone, both in times], [0, 100]))
+    print(f"The network search: {one:.2f} s on one worker, {two:.2f} s on two; {one / two:.2f}x ({spread})", flush=True)
 
 
 def shard_cost(stack: Stack, dataset_id: str, n_shards: int = 2000) -> None:
