@@ -1,17 +1,14 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import json
-import math
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
-from sqlalchemy import URL, Connection, Double, Engine, Row, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Double, Row, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import InvalidatePoolError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
@@ -20,8 +17,6 @@ from panelsift_store.settings import Settings
 
 # Lets a caller add its own writes to the transaction that makes or changes the thing whose id it is given.
 Also = Callable[[Connection, str], object]
-
-_TRUSTED_SECONDS = 0.1
 
 
 class Database:
@@ -35,6 +30,7 @@ class Database:
             isolation_level="AUTOCOMMIT",  # `write` begins transactions itself, and reads need none
             pool_size=connections,
             max_overflow=-1 if self.is_sqlite else 0,
+            pool_pre_ping=not self.is_sqlite,
             pool_use_lifo=True,
             hide_parameters=True,  # they hold measurements, and errors are logged
             json_serializer=partial(json.dumps, allow_nan=False, separators=(",", ":")),
@@ -47,7 +43,6 @@ class Database:
             set_up = [f"SET idle_in_transaction_session_timeout = {round(settings.lease_seconds * 1000)}"]
             # A plan kept from when a table was small would go on scanning all of it.
             set_up.append("SET plan_cache_mode = force_custom_plan")
-            _ping_after_idling(self.engine)
         event.listen(self.engine, "connect", lambda connection, _: [connection.execute(line) for line in set_up])
         # SQLite's own wait polls, and can starve one writer among many. Threads queue here instead.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
@@ -69,22 +64,6 @@ class Database:
             else:
                 connection.exec_driver_sql("BEGIN" if durable else "BEGIN; SET LOCAL synchronous_commit = off")
             yield connection
-
-
-def _ping_after_idling(engine: Engine) -> None:
-    """Like `pool_pre_ping`, which would double a busy service's round trips. No server restarts in the time trusted."""
-
-    @event.listens_for(engine, "checkin")
-    def note_time(_connection: Any, record: Any) -> None:
-        record.info["idle_since"] = time.monotonic()
-
-    @event.listens_for(engine, "checkout")
-    def ping(connection: Any, record: Any, _proxy: Any) -> None:
-        if time.monotonic() - record.info.pop("idle_since", math.inf) > _TRUSTED_SECONDS:
-            try:
-                engine.dialect.do_ping(connection)
-            except engine.dialect.loaded_dbapi.Error as error:
-                raise InvalidatePoolError from error
 
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

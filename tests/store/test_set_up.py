@@ -1,4 +1,3 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,7 +7,7 @@ from alembic.migration import MigrationContext
 from panelsift.errors import InputError
 from panelsift_cli.service import migrate, read_settings, server_key
 from panelsift_migrations import upgrade
-from panelsift_store.database import _TRUSTED_SECONDS, Database
+from panelsift_store.database import Database
 from panelsift_store.settings import Settings
 from panelsift_store.tables import metadata, projects
 
@@ -53,7 +52,6 @@ def test_a_connection_that_postgresql_ended_while_it_idled_is_replaced(postgres,
         ended = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
     with operator.read() as connection:
         assert connection.exec_driver_sql(f"SELECT pg_terminate_backend({ended}, 60000)").scalar()
-    time.sleep(2 * _TRUSTED_SECONDS)
     with database.write() as connection:
         assert connection.exec_driver_sql("SELECT pg_backend_pid()").scalar() != ended
         assert connection.exec_driver_sql("SHOW plan_cache_mode").scalar() == "force_custom_plan"
