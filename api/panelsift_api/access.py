@@ -31,7 +31,8 @@ class Lanes:
 
     # Keys and statuses. Fewer threads would queue on round trips to PostgreSQL; more only fight over the interpreter.
     looking: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(12))
-    planning: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
+    # A second thread would plan no faster, and would take the interpreter from status requests.
+    planning: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
     reading: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     drawing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
 

@@ -117,7 +117,7 @@ def _score(call: Context, model_id: str, body: PredictionRequest, format: paging
 async def lock_model(call: Call, creator: Creating, body: LockRequest) -> Response:
     """Freezes the preprocessing, weights and threshold of a panel, a cell, or a cascade. A model never changes."""
     arguments = "model", changes.as_sent(body), lambda also: _lock(call, body, also), lambda made: _show(call, made)
-    answer = await to_thread.run_sync(creator.create, *arguments, limiter=call.lanes.planning)
+    answer = await to_thread.run_sync(creator.create, *arguments, limiter=call.lanes.reading)
     return changes.located(answer, router.prefix)
 
 
