@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from panelsift.profiles import detected, log_profiles, measured_values, spread
+from panelsift.preprocessing.transforms import detected
+from panelsift.profiles import log_profiles, measured_values, spread
 from panelsift.schema import Floats, Ints
 from panelsift.study import Study
 

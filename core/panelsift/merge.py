@@ -12,7 +12,8 @@ from panelsift.audit.cohorts import find_shared_subjects, shared_subject_warning
 from panelsift.dataset import Column, Dataset
 from panelsift.errors import InputError, quoted
 from panelsift.preprocessing.spec import LARGEST_LOG
-from panelsift.profiles import detected, spread
+from panelsift.preprocessing.transforms import detected
+from panelsift.profiles import spread
 from panelsift.schema import Finding, Floats, Schema
 
 _GLIMPSED_VALUES = 10_000

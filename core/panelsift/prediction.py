@@ -8,7 +8,7 @@ from pydantic import Field
 from panelsift.dataset import Dataset
 from panelsift.errors import InputError, quoted
 from panelsift.model import Model
-from panelsift.profiles import detected
+from panelsift.preprocessing.transforms import detected
 from panelsift.schema import Bools, Finding, Floats, Schema
 
 # How far past the training range a value must lie to be remarked on, in training standard deviations.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelsift.preprocessing import Preprocessing, resolve_preprocessing
-from panelsift.preprocessing.transforms import detected as detected
+from panelsift.preprocessing.transforms import detected
 from panelsift.schema import Floats, Ints
 from panelsift.study import Study
 

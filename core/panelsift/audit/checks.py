@@ -7,7 +7,8 @@ from pydantic import Field
 
 from panelsift.audit import cohorts, labels, samples
 from panelsift.dataset import Column, Dataset
-from panelsift.profiles import detected, log_profiles, measured_values
+from panelsift.preprocessing.transforms import detected
+from panelsift.profiles import log_profiles, measured_values
 from panelsift.replicates import Evidence, batch_columns, replicate_evidence, subject_columns
 from panelsift.schema import Finding, Schema
 from panelsift.study import Design, Label, Study, codes, select_study, unlabelled_warning

@@ -6,8 +6,9 @@ import numpy as np
 
 from panelsift.dataset import Dataset
 from panelsift.preprocessing.spec import LARGEST_LOG, looks_linear
+from panelsift.preprocessing.transforms import detected
 from panelsift.readers.notes import Notes
-from panelsift.schema import Bools, Floats
+from panelsift.schema import Floats
 
 INSPECTED_FEATURES = 500
 MIN_VALUES = 10
@@ -40,10 +41,10 @@ def without_false_zeros(dataset: Dataset, notes: Notes) -> Dataset:
 
 def _are_logged_intensities(values: Floats, logged: bool | None) -> bool:
     values = values[:, :: max(1, values.shape[1] // INSPECTED_FEATURES)]
-    detected: Bools = (values != 0) & ~np.isnan(values)
-    if detected.sum() < MIN_VALUES:
+    seen = detected(values)
+    if seen.sum() < MIN_VALUES:
         return False
-    values = np.where(detected, values, np.nan)[:, detected.any(axis=0)]
+    values = np.where(seen, values, np.nan)[:, seen.any(axis=0)]
     lowest = np.nanmin(values, axis=0)
     like_logs = (lowest >= LEAST_LOG) & (np.nanmax(values, axis=0) < LARGEST_LOG)
     if like_logs.mean() < LEAST_SHARE:

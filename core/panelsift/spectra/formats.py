@@ -41,15 +41,19 @@ class Spectrum:
 
 
 def looks_like_spectrum(start: bytes) -> bool:
-    text = _decoded(start)
+    text = _decoded(start, _encoding(start))
     return "<mzML" in text or "<mzXML" in text or bool(_FIRST_PAIR.search(text.rpartition("\n")[0]))
 
 
-def _decoded(data: bytes) -> str:
+def _encoding(data: bytes) -> str:
     from panelsift.readers.decoding import find_encoding  # the readers import this package
 
     if (encoding := find_encoding(data[:HEADER_BYTES])) is None:
         raise InputError("is not mzML, mzXML or text")
+    return encoding
+
+
+def _decoded(data: bytes, encoding: str) -> str:
     return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
 
 
@@ -75,8 +79,9 @@ def parse_spectrum(data: bytes) -> Spectrum:
     """The error's message continues a sentence that starts with the spectrum's name."""
     if not data or data.isspace():
         raise InputError("is empty")
-    text = _decoded(data)
-    mz, intensity = _parse_xml(data) if text[:100].lstrip().startswith("<") else _parse_text(text)
+    encoding = _encoding(data)
+    is_xml = _decoded(data[:HEADER_BYTES], encoding)[:100].lstrip().startswith("<")
+    mz, intensity = _parse_xml(data) if is_xml else _parse_text(_decoded(data, encoding))
     if len(mz) != len(intensity):
         raise InputError(f"has {len(mz)} masses but {len(intensity)} intensities")
     if not len(mz):
