@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import psutil
 
-from benchmarks.harness import experiment_seconds, seconds, service
+from benchmarks.harness import experiment_seconds, service
 from benchmarks.responsiveness import search
 from panelsift.experiments.kind import SHARD_SECONDS
 from panelsift.simulation import simulate_study
@@ -32,7 +32,7 @@ def second_worker(stack: Stack, dataset_id: str, rounds: int = 7) -> None:
         two = experiment_seconds(stack, spec, repeats=1)[0]
         second.process.terminate()
         second.process.wait()
-        times.append((seconds(lambda: stack.result(stack.submit(spec))), two))
+        times.append((experiment_seconds(stack, spec, repeats=1)[0], two))
     one, two = np.median(times, axis=0)
     spread = "{:.2f}x to {:.2f}x".format(*np.percentile([alone / both for alone, both in times], [0, 100]))
     print(f"The network search: {one:.2f} s on one worker, {two:.2f} s on two; {one / two:.2f}x ({spread})", flush=True)
