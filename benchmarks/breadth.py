@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 import panelsift
 from benchmarks.harness import CORES, experiment_seconds, seconds, service, show_ratio
 from panelsift.audit import audit_dataset
-from panelsift.merge import merge_datasets
+from panelsift.audit.merge import merge_datasets
 from panelsift.prediction import predict_dataset
 from panelsift.simulation import simulate_study
 from panelsift_client import Client

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 import panelsift
 from benchmarks.harness import show_ratio
 from benchmarks.peers.sklearn_classifiers import QuantileNormalizer, every_classifier
-from panelsift.dataset import Dataset
+from panelsift.data.dataset import Dataset
 
 FOLDS = 5
 

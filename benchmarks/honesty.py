@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 from scipy.stats import kstest
 
 import panelsift
-from panelsift.metrics import auc
+from panelsift.outcomes.metrics import auc
 from panelsift.prediction import model_inputs
 from panelsift.simulation import simulate_study
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import experiment_seconds, peer_seconds, reference_data, service, show_ratio
-from panelsift.dataset import Dataset
-from panelsift.mixed_model import compare_classes
+from panelsift.data.dataset import Dataset
+from panelsift.stats.mixed_model import compare_classes
 
 STATISTICS = ["f", "df1", "df2", "p_value"]
 

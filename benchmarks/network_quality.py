@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import reference_data
-from panelsift.classifiers.neural_net import NeuralNet
+from panelsift.learners.neural_net import NeuralNet
 
 TRAINING_SAMPLES, CANDIDATES, SIZE, ALLOWED_SHORTFALL = 80, 32, 5, 0.005
 

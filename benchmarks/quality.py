@@ -13,11 +13,11 @@ from sklearn.svm import l1_min_c
 
 import panelsift
 from benchmarks.quality_tasks import FURTHER, MICE, STUDY, Task, load
-from panelsift.dataset import Dataset
-from panelsift.metrics import auc
+from panelsift.base.randomness import stream
+from panelsift.data.dataset import Dataset
+from panelsift.outcomes.metrics import auc
 from panelsift.preprocessing import Preprocessing
-from panelsift.randomness import stream
-from panelsift.splits import stratified_parts
+from panelsift.study.splits import stratified_parts
 
 
 def logistic_lasso(x: np.ndarray, y: np.ndarray, unseen: np.ndarray) -> np.ndarray:

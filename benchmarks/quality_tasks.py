@@ -6,7 +6,7 @@ from functools import cache
 
 import panelsift
 from benchmarks.harness import reference_data
-from panelsift.study import Design, Study, select_study
+from panelsift.study.design import Design, Study, select_study
 
 PROSTATE, CSF = "evms-prostate/peaks_first_spectrum.csv.gz", "alzheimer-csf/alzheimer.csv.gz"
 COLORECTAL = "crc-srm/derived_protein_log2ratio.csv"

@@ -8,7 +8,7 @@ import psutil
 
 from benchmarks.harness import experiment_seconds, service
 from benchmarks.responsiveness import search
-from panelsift.experiments.kind import SHARD_SECONDS
+from panelsift.base.shards import SHARD_SECONDS
 from panelsift.simulation import simulate_study
 from tests.harness.processes import Program
 from tests.harness.stack import Stack

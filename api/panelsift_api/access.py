@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from sqlalchemy import Connection
 
-from panelsift.errors import InputError, unknown_name
+from panelsift.base.errors import InputError, unknown_name
 from panelsift_api.bodies import LimitedRequest
 from panelsift_api.problems import documented
 from panelsift_api.validation import models_in

@@ -10,10 +10,11 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CollectorRegistry
 
+from panelsift_api import reports
 from panelsift_api.access import Lanes
 from panelsift_api.observability import Observer
 from panelsift_api.problems import Problem, answer_errors
-from panelsift_api.routes import audit_log, datasets, experiments, gene_sets, health, models, reports, results, webhooks
+from panelsift_api.routes import audit_log, datasets, experiments, gene_sets, health, models, results, webhooks
 from panelsift_store.jobs import VERSION
 from panelsift_store.keys import DEFAULT_PROJECT, add_project
 from panelsift_store.monitoring import JobMetrics

@@ -6,7 +6,7 @@ from fastapi import HTTPException, Request
 from pydantic_core import from_json
 from starlette.types import Message
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_store.settings import Settings
 
 

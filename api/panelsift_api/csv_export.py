@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from panelsift.dataset import Dataset
-from panelsift.table import Table
+from panelsift.base.table import Table
+from panelsift.data.dataset import Dataset
 
 # Commas, semicolons and bare bars all occur in protein names.
 _LIST_SEPARATOR = " | "

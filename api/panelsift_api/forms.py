@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fastapi import HTTPException, UploadFile
 
-from panelsift.errors import LimitError
+from panelsift.base.errors import LimitError
 
 
 def content_hash(file: UploadFile | None) -> str | None:

@@ -9,9 +9,9 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import AfterValidator, BaseModel, Field
 from sqlalchemy import Row
 
-from panelsift.errors import InputError
-from panelsift.schema import Ints, Schema
-from panelsift.table import Table
+from panelsift.base.errors import InputError
+from panelsift.base.schema import Ints, Schema
+from panelsift.base.table import Table
 from panelsift_api.access import Context
 from panelsift_store.listing import Listing, Source
 

@@ -15,7 +15,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_api.validation import explain
 from panelsift_store.errors import ConflictError, NotFoundError, QueueFullError
 

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from panelsift.errors import unknown_name
+from panelsift.base.errors import unknown_name
 
 Location = Sequence[str | int]
 _MOST_FAULTS = 10

@@ -11,7 +11,7 @@ from panelsift_cli.steps import follow, require_folder, upload
 from panelsift_cli.terminal import say
 
 if TYPE_CHECKING:
-    from panelsift.dataset import Dataset
+    from panelsift.data.dataset import Dataset
 
 SEARCH = {
     "kind": "panel_search",

@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Namespace) -> int:
-    from panelsift.errors import InputError
+    from panelsift.base.errors import InputError
     from panelsift_cli.terminal import printable
     from panelsift_client import ApiError, ClientError, JobFailedError, UnreachableError
 

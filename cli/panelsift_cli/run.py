@@ -4,7 +4,7 @@ import json
 from argparse import Namespace
 from contextlib import ExitStack
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_cli.connection import connect
 from panelsift_cli.steps import follow, require_files, require_folder, upload
 from panelsift_client import Json

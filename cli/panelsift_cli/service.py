@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import SecretStr, ValidationError
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_cli.worker_process import WorkerProcess
 from panelsift_store.logs import configure_logging
 from panelsift_store.settings import Settings

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_cli.summary import show_result, show_warnings
 from panelsift_cli.terminal import say
 from panelsift_client import ApiError, Client, ClientError, Json, resource_path

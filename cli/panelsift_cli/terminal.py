@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.table import Column, Table
 
-from panelsift_api.rounding import rounded
+from panelsift.base.rounding import rounded
 
 
 def printable(text: str) -> str:

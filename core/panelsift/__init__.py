@@ -4,15 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from panelsift.dataset import Dataset
-    from panelsift.errors import InputError
+    from panelsift.base.errors import InputError
+    from panelsift.data.dataset import Dataset
     from panelsift.library import run
-    from panelsift.model import Model
+    from panelsift.models.model import Model
     from panelsift.readers import read
 
 __all__ = ["Dataset", "InputError", "Model", "read", "run"]
 
-_HOMES = {"Dataset": "dataset", "InputError": "errors", "Model": "model", "read": "readers", "run": "library"}
+_HOMES = {
+    "Dataset": "data.dataset",
+    "InputError": "base.errors",
+    "Model": "models.model",
+    "read": "readers",
+    "run": "library",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,14 +6,14 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.base.table import Table
+from panelsift.data.dataset import Dataset
+from panelsift.data.gene_sets import GeneSets
 from panelsift.experiments.engine import combine_shards, lock, parse_spec, plan_experiment, run_shard
 from panelsift.experiments.kind import Inputs, Spec
 from panelsift.experiments.registry import KINDS
-from panelsift.gene_sets import GeneSets
-from panelsift.model import Model
-from panelsift.table import Table
+from panelsift.models.model import Model
 
 
 @dataclass(frozen=True, eq=False)

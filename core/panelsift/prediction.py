@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import Field
 
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, quoted
-from panelsift.model import Model
+from panelsift.base.errors import InputError, quoted
+from panelsift.base.schema import Bools, Finding, Floats, Schema
+from panelsift.data.dataset import Dataset
+from panelsift.models.model import Model
 from panelsift.preprocessing.transforms import detected
-from panelsift.schema import Bools, Finding, Floats, Schema
 
 # How far past the training range a value must lie to be remarked on, in training standard deviations.
 _FAR = 3.0

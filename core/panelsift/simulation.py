@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from panelsift.dataset import Dataset
-from panelsift.randomness import stream
+from panelsift.base.randomness import stream
+from panelsift.data.dataset import Dataset
 
 
 def planted_markers(n_markers: int = 5) -> list[str]:

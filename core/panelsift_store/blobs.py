@@ -9,7 +9,7 @@ from typing import IO, Any, cast
 import zstandard
 from sqlalchemy import Connection, bindparam, func, select
 
-from panelsift.arrays import Arrays, read_arrays, write_arrays
+from panelsift.base.arrays import Arrays, read_arrays, write_arrays
 from panelsift_store.columns import new_id
 from panelsift_store.database import Clock, Database, upsert
 from panelsift_store.errors import ConflictError

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
+from panelsift.base.schema import Finding
 from panelsift.experiments.kind import Plan
-from panelsift.schema import Finding
 from panelsift_store.columns import now
 from panelsift_store.database import Clock, upsert
 from panelsift_store.jobs import UNFINISHED, VERSION

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row
 
-from panelsift.dataset import Column, Dataset
+from panelsift.data.dataset import Column, Dataset
 from panelsift_store import blobs
 from panelsift_store.columns import new_id
 from panelsift_store.database import Also, owned_row

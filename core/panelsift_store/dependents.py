@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, Table, select
 
-from panelsift.errors import quoted
+from panelsift.base.errors import quoted
 from panelsift_store.database import owned_row
 from panelsift_store.errors import ConflictError, NotFoundError
 from panelsift_store.tables import metadata

@@ -1,6 +1,6 @@
 """Uploaded collections of gene sets."""
 
-from panelsift.gene_sets import GeneSets
+from panelsift.data.gene_sets import GeneSets
 from panelsift_store import blobs
 from panelsift_store.columns import new_id
 from panelsift_store.database import Also, owned_row

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_store.database import upsert
 from panelsift_store.store import Store
 from panelsift_store.tables import idempotency_keys as table

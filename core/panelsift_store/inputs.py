@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.data.gene_sets import GeneSets
 from panelsift.experiments.engine import parse_result, parse_spec
 from panelsift.experiments.kind import Inputs, Spec
-from panelsift.gene_sets import GeneSets
 from panelsift_store.database import owned_row
 from panelsift_store.datasets import load_dataset
 from panelsift_store.experiments import get_experiment

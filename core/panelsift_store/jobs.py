@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, literal, select
 
-from panelsift.errors import LimitError
+from panelsift.base.errors import LimitError
 from panelsift_store import blobs, outbox
 from panelsift_store.columns import now
 from panelsift_store.database import Clock, upsert

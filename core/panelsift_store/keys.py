@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, bindparam, select
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_store import audit_log
 from panelsift_store.columns import new_id, now
 from panelsift_store.database import upsert

@@ -2,7 +2,7 @@
 
 from sqlalchemy import bindparam, select
 
-from panelsift.model import Model
+from panelsift.models.model import Model
 from panelsift_store.columns import new_id
 from panelsift_store.database import Also, owned_row
 from panelsift_store.dependents import delete_unneeded

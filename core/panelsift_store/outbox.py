@@ -6,7 +6,7 @@ import secrets
 
 from sqlalchemy import Connection, select
 
-from panelsift.errors import InputError, quoted
+from panelsift.base.errors import InputError, quoted
 from panelsift_store.columns import new_id, now
 from panelsift_store.database import Clock
 from panelsift_store.settings import Settings

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
+from panelsift.base.schema import Finding
+from panelsift.base.table import Table
 from panelsift.experiments.kind import Outcome
-from panelsift.model import Model
-from panelsift.schema import Finding
-from panelsift.table import Table
+from panelsift.models.model import Model
 from panelsift_store import blobs
 from panelsift_store.errors import ConflictError, NotFoundError
 from panelsift_store.experiments import get_experiment

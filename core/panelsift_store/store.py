@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from panelsift.arrays import Arrays
+from panelsift.base.arrays import Arrays
 from panelsift_store.blobs import load_arrays
 from panelsift_store.broker import Broker
 from panelsift_store.cache import Cache

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from panelsift.arrays import Arrays, json_array, json_value
-from panelsift.experiments.kind import SHARD_SECONDS, Shard
+from panelsift.base.arrays import Arrays, json_array, json_value
+from panelsift.base.shards import SHARD_SECONDS, Shard
 from panelsift.readers.ingest import Upload, plan_ingest
 from panelsift.readers.options import UploadOptions
 from panelsift_store import blobs

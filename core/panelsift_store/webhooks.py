@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import func, select
 
-from panelsift.errors import LimitError
+from panelsift.base.errors import LimitError
 from panelsift_store.columns import new_id
 from panelsift_store.database import Also
 from panelsift_store.dependents import delete_unneeded

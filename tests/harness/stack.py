@@ -42,7 +42,10 @@ class Stack:
         variables |= {f"PANELSIFT_{name.upper()}": str(value) for name, value in (self.settings | settings).items()}
         if self._toy_kind:
             here = Path(__file__).parent
-            variables["PYTHONPATH"] = os.pathsep.join([str(here / "site"), str(here.parents[1])])
+            inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+            variables["PYTHONPATH"] = os.pathsep.join(
+                [str(here / "site"), str(here.parents[1]), *filter(None, inherited)]
+            )
             variables["OPENBLAS_NUM_THREADS"] = "1"  # the toy kind imports NumPy before panelsift can say so
         return variables
 

@@ -12,10 +12,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.base.table import Table
 from panelsift.experiments import registry
 from panelsift.experiments.kind import Kind, Outcome, Plan, Result, Spec
-from panelsift.table import Table
 
 
 class ToySpec(Spec):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from tests.readers.files import codes, same, text, transposed, workbook
 
 N = 12

@@ -9,14 +9,14 @@ import zipfile
 import polars as pl
 import pytest
 
-from panelsift.errors import LimitError
+from panelsift.base.errors import LimitError
 from panelsift.readers import limits
 from panelsift.readers.ingest import Upload, needs_worker
 from tests.readers.files import STUDY, text, transposed, workbook
 
 REFUSE_EACH = """
 import sys
-from panelsift.errors import LimitError
+from panelsift.base.errors import LimitError
 from panelsift.readers import read
 for path in sys.argv[1:]:
     try:

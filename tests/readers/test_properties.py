@@ -9,7 +9,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from tests.readers import test_saved_files, test_sheets, test_vendors
 from tests.readers.files import same, text, transposed, workbook
 

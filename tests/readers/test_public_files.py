@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.readers import read
 from panelsift.readers.names import describes_samples
 

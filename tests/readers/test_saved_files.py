@@ -8,7 +8,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.readers import text as text_reader
 from panelsift.readers.gene_sets import read_gene_sets
 from panelsift.readers.sheets import read_text_table

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from tests.readers.files import codes, tabs, workbook
 
 DATA = "sample,A,B\nm1_1,1.5,2.5\nm1_2,3.5,4.5\nm2_1,5.5,6.5\n"

@@ -5,7 +5,7 @@ import io
 import pandas as pd
 import pytest
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from tests.readers.files import codes, dropped, same, tabs, workbook
 
 MAXQUANT = tabs("""

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 
 import panelsift
-from panelsift.merge import merge_datasets
+from panelsift.audit.merge import merge_datasets
 from panelsift.readers.gene_sets import read_gene_sets
+from panelsift.reports import Experiment
 from panelsift.simulation import simulate_study
-from panelsift_api.reports import Experiment
 
 MARKUP = "<img src=x>"
 DOLLARS = r"$a_{$\frac"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from panelsift_api.reports import render_figure, render_report
+from panelsift.reports import render_figure, render_report
 from tests.reports.experiments import DATASET_NAME, DOLLARS, GROUP, ILL, MARKUP, QUOTES, SPECS, WELL, experiment
 
 # The texts of each figure that stick out of it, or that run into another. Boxes have slack above and below letters.

@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from panelsift.errors import InputError
+from panelsift.audit.merge import merge_datasets
+from panelsift.base.errors import InputError
+from panelsift.base.schema import Finding
 from panelsift.experiments.registry import KINDS
-from panelsift.merge import merge_datasets
-from panelsift.schema import Finding
+from panelsift.readers.spectra.options import SpectraOptions
+from panelsift.reports import figure_data, figure_names, render_figure, render_report
+from panelsift.reports.charts.performance import Comparison, Point
+from panelsift.reports.charts.svg import to_svg
+from panelsift.reports.kinds import PAGES
+from panelsift.reports.wording import area, cutoff, decimal, percent, short_names
 from panelsift.simulation import simulate_study
-from panelsift.spectra.options import SpectraOptions
-from panelsift_api.reports import figure_data, figure_names, render_figure, render_report
-from panelsift_api.reports.charts.performance import Comparison, Point
-from panelsift_api.reports.charts.svg import to_svg
-from panelsift_api.reports.kinds import PAGES
-from panelsift_api.reports.wording import area, cutoff, decimal, percent, short_names
 from tests.reports.experiments import DOLLARS, GROUP, ILL, MARKUP, QUOTES, SPECS, WELL, cohort, experiment, finished
 
 LABEL = {"column": "diagnosis", "positive": "cancer"}
@@ -265,5 +265,5 @@ def test_warnings_of_the_parent_and_the_upload_are_shown_once(name):
 
 
 def test_matplotlib_is_not_loaded_until_something_is_drawn():
-    check = "import sys, panelsift_api.reports; assert not {'matplotlib', 'jinja2'} & set(sys.modules)"
+    check = "import sys, panelsift.reports; assert not {'matplotlib', 'jinja2'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

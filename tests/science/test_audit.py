@@ -7,10 +7,10 @@ from scipy.stats import chi2_contingency
 from sklearn.metrics import roc_auc_score
 
 from panelsift.audit import audit_dataset, audit_study, cohort_shift
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.readers import read
 from panelsift.simulation import simulate_study
-from panelsift.study import Design, Label, select_study
+from panelsift.study.design import Design, Label, select_study
 
 ILL = np.arange(200) % 2 == 1
 

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from panelsift.classifiers import INCONCLUSIVE, AnyClassifier, AnyFitted
-from panelsift.classifiers.linear_svm import FittedPairwise
+from panelsift.learners import INCONCLUSIVE, AnyClassifier, AnyFitted
+from panelsift.learners.linear_svm import FittedPairwise
 from tests.naive import classifiers as naive
 
 FAST = [{"name": name} for name in ("lda", "qda", "kernel", "knn", "linear_svm")]

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import panelsift
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.data.dataset import Dataset
 from panelsift.experiments import differential
 from panelsift.experiments.differential import FeatureRow
-from panelsift.mixed_model import compare_classes
 from panelsift.simulation import planted_markers, simulate_study
+from panelsift.stats.mixed_model import compare_classes
 
 SPEC = {"kind": "differential", "label": {"column": "diagnosis", "positive": "cancer"}}
 

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from scipy import stats
 
 import panelsift
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, LimitError
-from panelsift.gene_sets import GeneSets
+from panelsift.base.errors import InputError, LimitError
+from panelsift.data.dataset import Dataset
+from panelsift.data.gene_sets import GeneSets
 from panelsift.readers import gene_sets as gene_sets_module
 from panelsift.readers.gene_sets import read_gene_sets
 from panelsift.simulation import planted_markers, simulate_study

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import panelsift
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError
-from panelsift.merge import merge_datasets
+from panelsift.audit.merge import merge_datasets
+from panelsift.base.errors import InputError
+from panelsift.data.dataset import Dataset
 from panelsift.simulation import simulate_study
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from panelsift.mixed_model import compare_classes
+from panelsift.stats.mixed_model import compare_classes
 
 ORACLES = Path(__file__).parent / "oracles"
 STATISTICS = ["f", "df1", "df2", "p_value", "subject_variance", "residual_variance"]

@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.network_quality import REFERENCES, compare, reference_tasks
-from panelsift.classifiers.neural_net import FittedNetwork, NeuralNet
+from panelsift.learners.neural_net import FittedNetwork, NeuralNet
 from tests.naive import network as twin
 
 WHOLE_PANEL = np.arange(5)[None]

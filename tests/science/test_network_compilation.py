@@ -16,7 +16,7 @@ from panelsift.kernels.network_lanes import register_file
 SCRIPT = """
 import json, sys
 import numpy as np
-from panelsift.classifiers.neural_net import NeuralNet
+from panelsift.learners.neural_net import NeuralNet
 from panelsift.kernels import network
 
 x = np.random.default_rng(0).normal(size=(150, 20))

@@ -5,7 +5,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.preprocessing import Preprocessing, fit_preprocessing, resolve_preprocessing
 
 NAN = np.nan

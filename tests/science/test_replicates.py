@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError
-from panelsift.replicates import guard_replicates
-from panelsift.study import Design, Label, select_study
+from panelsift.audit.replicates import guard_replicates
+from panelsift.base.errors import InputError
+from panelsift.data.dataset import Dataset
+from panelsift.study.design import Design, Label, select_study
 
 
 def table(values, classes=None, ids=None, **annotations):

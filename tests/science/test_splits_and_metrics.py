@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
-from panelsift.metrics import auc, auc_interval, macro_auc, roc_curve
-from panelsift.randomness import stream
-from panelsift.splits import permuted_labels, stratified_folds, stratified_parts
+from panelsift.base.randomness import stream
+from panelsift.outcomes.metrics import auc, auc_interval, macro_auc, roc_curve
+from panelsift.study.splits import permuted_labels, stratified_folds, stratified_parts
 
 seeds = st.integers(0, 999)
 

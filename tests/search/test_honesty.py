@@ -8,9 +8,9 @@ from scipy.stats import kstest
 from sklearn.linear_model import lasso_path
 
 import panelsift
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError
-from panelsift.merge import merge_datasets
+from panelsift.audit.merge import merge_datasets
+from panelsift.base.errors import InputError
+from panelsift.data.dataset import Dataset
 from panelsift.search.baselines import lasso_features
 from panelsift.search.cohorts import select_cohorts
 from panelsift.simulation import simulate_study

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from panelsift.classifiers.logistic import Logistic
-from panelsift.combinations import rank, unrank
+from panelsift.base.combinations import rank, unrank
 from panelsift.kernels.auc import panel_aucs
 from panelsift.kernels.linear_panels import panel_discriminants, walk_separations
+from panelsift.learners.logistic import Logistic
 from panelsift.search.ranking import Ranking, best_of
 
 choices = st.integers(1, 11).flatmap(lambda n: st.tuples(st.just(n), st.integers(1, n)))

@@ -7,11 +7,11 @@ import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import panelsift
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError
-from panelsift.model import Model
+from panelsift.base.errors import InputError
+from panelsift.data.dataset import Dataset
+from panelsift.data.fingerprints import all_marks
+from panelsift.models.model import Model
 from panelsift.prediction import Sample, predict_dataset, predict_samples
-from panelsift.recognition import all_marks
 from panelsift.simulation import simulate_study
 from tests.search.studies import LABEL, PAPER, annotated, is_cancer, reordered, rows_of, search, small_study
 

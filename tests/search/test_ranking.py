@@ -11,7 +11,7 @@ from scipy.stats import f_oneway, false_discovery_control, norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.search import cost, procedure, summary
 from panelsift.search.panels import matching
 from panelsift.simulation import simulate_study

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from panelsift.errors import InputError, LimitError
+from panelsift.base.errors import InputError, LimitError
 from tests.search.studies import SPLIT, annotated, is_cancer, reordered, search, small_study
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 import panelsift
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.experiments.engine import parse_spec, plan_experiment
 from panelsift.experiments.kind import Inputs
 from panelsift.experiments.registry import KINDS

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from panelsift.dataset import Dataset
+from panelsift.base.table import Table
+from panelsift.data.dataset import Dataset
 from panelsift.experiments.enrichment import Pathway
-from panelsift.table import Table
 from panelsift_api.csv_export import flat_csv, matrix_csv, rows_csv, table_csv
 from tests.service.helpers import Project
 

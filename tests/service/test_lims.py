@@ -5,7 +5,7 @@ import json
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from panelsift.model import Model
+from panelsift.models.model import Model
 from panelsift.prediction import Sample, predict_samples
 from tests.harness.processes import wait_for
 from tests.harness.receiver import webhook_receiver

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
-from panelsift.model import Model
+from panelsift.models.model import Model
 from panelsift.prediction import predict_dataset
 from tests.service.helpers import LABEL, Project, body, read_csv, refusal, shared_project, specimen, study, study_rows
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, LimitError
+from panelsift.base.errors import InputError, LimitError
+from panelsift.data.dataset import Dataset
+from panelsift.readers.spectra import formats
+from panelsift.readers.spectra.ingest import combine_spectra, is_spectra, plan_spectra, run_spectra
+from panelsift.readers.spectra.options import SpectraOptions
+from panelsift.readers.spectra.processing import snip_baseline
 from panelsift.simulation import simulate_study
-from panelsift.spectra import formats
-from panelsift.spectra.ingest import combine_spectra, is_spectra, plan_spectra, run_spectra
-from panelsift.spectra.options import SpectraOptions
-from panelsift.spectra.processing import snip_baseline
 from tests.spectra.simulated import GRID, MASSES, as_mzml, as_mzxml, as_text, simulate, write_zip, zip_spectra
 
 

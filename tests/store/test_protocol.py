@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from panelsift.errors import LimitError
+from panelsift.base.errors import LimitError
 from panelsift_store import claims, sweep, tables
 from panelsift_store.capacity import mark_alive, progress
 from panelsift_store.claims import LostClaimError

@@ -4,7 +4,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_cli.service import migrate, read_settings, server_key
 from panelsift_migrations import upgrade
 from panelsift_store.database import Database

@@ -4,7 +4,7 @@ import time
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_store import outbox, tables
 from panelsift_store.columns import new_id
 from panelsift_store.experiments import cancel_experiment

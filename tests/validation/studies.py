@@ -3,7 +3,7 @@
 import numpy as np
 
 import panelsift
-from panelsift.dataset import Dataset
+from panelsift.data.dataset import Dataset
 
 LDA, SVM = {"name": "lda"}, {"name": "linear_svm"}
 STAGES = [

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.prediction import predict_dataset
 from tests.naive.classifiers import lda
 from tests.naive.cross_validation import by_f, calls, labels, preprocessed_splits

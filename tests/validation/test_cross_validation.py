@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import panelsift
-from panelsift.errors import InputError, LimitError
+from panelsift.base.errors import InputError, LimitError
 from panelsift.experiments import kind
 from panelsift.experiments.engine import parse_spec
 from panelsift.prediction import predict_dataset

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import panelsift
-from panelsift.errors import InputError
-from panelsift.randomness import stream
-from panelsift.splits import permuted_labels
+from panelsift.base.errors import InputError
+from panelsift.base.randomness import stream
+from panelsift.study.splits import permuted_labels
 from tests.validation.studies import LDA, SVM, cascade, cross_validate, permute, study
 
 

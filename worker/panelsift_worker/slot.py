@@ -14,7 +14,7 @@ from typing import NoReturn
 from sqlalchemy.exc import SQLAlchemyError
 from threadpoolctl import threadpool_limits
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_store import blobs, claims
 from panelsift_store.broker import WORK_TASK
 from panelsift_store.capacity import mark_alive

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from sqlalchemy import Connection, Row
 
-from panelsift.arrays import Arrays
+from panelsift.base.arrays import Arrays
 from panelsift.experiments.engine import combine_shards, parse_spec, run_shard
 from panelsift.experiments.kind import Inputs, Plan
 from panelsift.readers.ingest import Upload, combine_ingest, run_ingest

@@ -15,7 +15,7 @@ from typing import Any
 import httpx
 from sqlalchemy import Row, func, select
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift_store.columns import new_id
 from panelsift_store.database import Clock
 from panelsift_store.jobs import VERSION

@@ -11,11 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from sqlalchemy import Row
 
 from panelsift.audit import Audit, audit_dataset
-from panelsift.errors import InputError
-from panelsift.merge import Overlap, merge_datasets
+from panelsift.audit.merge import Overlap, merge_datasets
+from panelsift.base.errors import InputError
+from panelsift.base.schema import Finding, Schema
 from panelsift.readers.ingest import Upload, needs_worker, read_upload
 from panelsift.readers.options import UploadOptions
-from panelsift.schema import Finding, Schema
 from panelsift_api import changes, forms, paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.bodies import parse_json

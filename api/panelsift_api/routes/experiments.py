@@ -9,11 +9,11 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, PlainValidator
 from sqlalchemy import Row
 
-from panelsift.errors import unknown_name
+from panelsift.base.errors import unknown_name
+from panelsift.base.schema import Finding
 from panelsift.experiments.engine import plan_experiment
 from panelsift.experiments.kind import Plan, Spec
 from panelsift.experiments.registry import KINDS, AnySpec
-from panelsift.schema import Finding
 from panelsift_api import changes, paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.changes import Creating

@@ -7,7 +7,7 @@ from fastapi import File, Query, Response, UploadFile
 from pydantic import Field
 from sqlalchemy import Row
 
-from panelsift.errors import LimitError
+from panelsift.base.errors import LimitError
 from panelsift.readers.gene_sets import MAX_BYTES, read_gene_sets
 from panelsift_api import changes, forms, paging
 from panelsift_api.access import Call, Context, keyed_router

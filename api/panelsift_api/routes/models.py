@@ -8,10 +8,10 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy import Row
 
+from panelsift.base.schema import Schema
 from panelsift.experiments import engine
-from panelsift.model import Model
+from panelsift.models.model import Model
 from panelsift.prediction import Prediction, Sample, predict_dataset, predict_samples
-from panelsift.schema import Schema
 from panelsift_api import changes, paging
 from panelsift_api.access import OPEN_TO_READ_KEYS, Call, Context, keyed_router
 from panelsift_api.changes import Creating

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 from pydantic import AfterValidator, Field
 
-from panelsift.errors import unknown_name
-from panelsift.schema import Schema
+from panelsift.base.errors import unknown_name
+from panelsift.base.schema import Schema
 from panelsift_api import changes, paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.changes import Creating

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.audit import cohorts, labels, samples
-from panelsift.dataset import Column, Dataset
+from panelsift.audit.profiles import log_profiles, measured_values
+from panelsift.audit.replicates import Evidence, batch_columns, replicate_evidence, subject_columns
+from panelsift.base.schema import Finding, Schema
+from panelsift.data.dataset import Column, Dataset
 from panelsift.preprocessing.transforms import detected
-from panelsift.profiles import log_profiles, measured_values
-from panelsift.replicates import Evidence, batch_columns, replicate_evidence, subject_columns
-from panelsift.schema import Finding, Schema
-from panelsift.study import Design, Label, Study, codes, select_study, unlabelled_warning
+from panelsift.study.design import Design, Label, Study, codes, select_study, unlabelled_warning
 
 # The annotation that a merge adds.
 COHORT = "cohort"

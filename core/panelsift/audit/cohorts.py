@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 from scipy.special import chdtrc
 
-from panelsift.dataset import Column
-from panelsift.errors import quoted
-from panelsift.metrics import macro_auc
+from panelsift.audit.profiles import Profiles
+from panelsift.base.errors import quoted
+from panelsift.base.schema import Finding, Floats, Ints, Schema
+from panelsift.data.dataset import Column
+from panelsift.outcomes.metrics import macro_auc
 from panelsift.preprocessing.transforms import medians_of_sorted
-from panelsift.profiles import Profiles
-from panelsift.schema import Finding, Floats, Ints, Schema
-from panelsift.study import Study, codes
+from panelsift.study.design import Study, codes
 
 _CONFOUNDED_P = 0.005
 _CONFOUNDED_AUC = 0.6

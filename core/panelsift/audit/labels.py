@@ -4,13 +4,13 @@ import numpy as np
 from pydantic import Field
 from scipy.special import chdtrc, ndtr
 
-from panelsift.errors import quoted
-from panelsift.metrics import auc
-from panelsift.mixed_model import compare_classes
-from panelsift.randomness import stream
-from panelsift.schema import Bools, Finding, Floats, Ints, Schema
-from panelsift.splits import subject_cells
-from panelsift.study import Study
+from panelsift.base.errors import quoted
+from panelsift.base.randomness import stream
+from panelsift.base.schema import Bools, Finding, Floats, Ints, Schema
+from panelsift.outcomes.metrics import auc
+from panelsift.stats.mixed_model import compare_classes
+from panelsift.study.design import Study
+from panelsift.study.splits import subject_cells
 
 _GIVEAWAY_AUC = 0.98
 # After allowing for the number of features.

@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from panelsift.errors import quoted
-from panelsift.profiles import Profiles
-from panelsift.schema import Bools, Finding, Schema
-from panelsift.study import Study
+from panelsift.audit.profiles import Profiles
+from panelsift.base.errors import quoted
+from panelsift.base.schema import Bools, Finding, Schema
+from panelsift.study.design import Study
 
 # Of the number of features that the median sample has.
 _NEARLY_EMPTY = 0.1

@@ -7,15 +7,16 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.arrays import Arrays
-from panelsift.classifiers import INCONCLUSIVE, AnyClassifier
-from panelsift.classifiers.linear_svm import LinearSvm
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, quoted, unknown_name
-from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, NullPlan, Outcome, Permutable, Plan, Result, Shard
-from panelsift.model import Model
-from panelsift.schema import Floats, Ints, Schema
-from panelsift.study import Level, SampleCounts, Study, select_study
+from panelsift.base.arrays import Arrays
+from panelsift.base.errors import InputError, quoted, unknown_name
+from panelsift.base.schema import Floats, Ints, Schema
+from panelsift.base.shards import Shard
+from panelsift.data.dataset import Dataset
+from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, NullPlan, Outcome, Permutable, Plan, Result
+from panelsift.learners import INCONCLUSIVE, AnyClassifier
+from panelsift.learners.linear_svm import LinearSvm
+from panelsift.models.model import Model
+from panelsift.study.design import Level, SampleCounts, Study, select_study
 from panelsift.validation.admission import admit, check_width, fewest_features, resolve_classifier
 from panelsift.validation.estimate import best_cell_estimate
 from panelsift.validation.folds import Fold, Folds, Selection

@@ -8,19 +8,20 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.arrays import Arrays
-from panelsift.classifiers import AnyClassifier
-from panelsift.classifiers.kernel_density import KernelDensity
-from panelsift.classifiers.knn import Knn
-from panelsift.classifiers.lda import Lda
-from panelsift.classifiers.linear_svm import LinearSvm
-from panelsift.classifiers.qda import Qda
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, LimitError
-from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, NullPlan, Outcome, Permutable, Plan, Result, Shard
-from panelsift.model import Model
-from panelsift.schema import Floats, Ints
-from panelsift.study import SampleCounts, Study, select_study
+from panelsift.base.arrays import Arrays
+from panelsift.base.errors import InputError, LimitError
+from panelsift.base.schema import Floats, Ints
+from panelsift.base.shards import Shard
+from panelsift.data.dataset import Dataset
+from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, NullPlan, Outcome, Permutable, Plan, Result
+from panelsift.learners import AnyClassifier
+from panelsift.learners.kernel_density import KernelDensity
+from panelsift.learners.knn import Knn
+from panelsift.learners.lda import Lda
+from panelsift.learners.linear_svm import LinearSvm
+from panelsift.learners.qda import Qda
+from panelsift.models.model import Model
+from panelsift.study.design import SampleCounts, Study, select_study
 from panelsift.validation.admission import admit, check_width, fewest_features, resolve_classifier
 from panelsift.validation.estimate import best_cell_estimate, mean_estimate
 from panelsift.validation.folds import Folds, Selection

@@ -7,15 +7,16 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.arrays import Arrays
-from panelsift.errors import InputError, quoted
-from panelsift.experiments.kind import SHARD_SECONDS, ComparisonSpec, Inputs, Kind, Outcome, Plan, Result, Shard, ranges
-from panelsift.false_discovery import q_values
-from panelsift.mixed_model import FeatureTests, compare_classes
+from panelsift.base.arrays import Arrays
+from panelsift.base.errors import InputError, quoted
+from panelsift.base.schema import Finding, Floats, Schema
+from panelsift.base.shards import SHARD_SECONDS, Shard, ranges
+from panelsift.base.table import Table
+from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, Outcome, Plan, Result
 from panelsift.preprocessing import Preprocessing, resolve_preprocessing
-from panelsift.schema import Finding, Floats, Schema
-from panelsift.study import SampleCounts, Study, select_study
-from panelsift.table import Table
+from panelsift.stats.false_discovery import q_values
+from panelsift.stats.mixed_model import FeatureTests, compare_classes
+from panelsift.study.design import SampleCounts, Study, select_study
 from panelsift.validation.admission import admit
 
 Scale = Literal["log2", "log1p", "linear"]

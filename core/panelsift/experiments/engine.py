@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from panelsift.arrays import Arrays
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError
+from panelsift.base.arrays import Arrays
+from panelsift.base.errors import InputError
+from panelsift.data.dataset import Dataset
 from panelsift.experiments.kind import Inputs, Outcome, Plan, Provenance, Result, Spec
 from panelsift.experiments.registry import KINDS, AnySpec
-from panelsift.model import Model
-from panelsift.study import Design
+from panelsift.models.model import Model
+from panelsift.study.design import Design
 
 _SPECS: TypeAdapter[Spec] = TypeAdapter(AnySpec)
 

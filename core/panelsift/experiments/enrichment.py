@@ -8,22 +8,23 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import gammaln
 
-from panelsift.arrays import Arrays, json_array, json_value
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.base.arrays import Arrays, json_array, json_value
+from panelsift.base.errors import InputError, quoted, unknown_name
+from panelsift.base.schema import Finding, Schema
+from panelsift.base.shards import Shard
+from panelsift.data.dataset import Dataset
+from panelsift.data.gene_sets import GeneSets
 from panelsift.experiments.cascade import CascadeResult
 from panelsift.experiments.cross_validation import CrossValidationResult
 from panelsift.experiments.differential import DifferentialResult
-from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, Outcome, Plan, Result, Shard, Spec
-from panelsift.false_discovery import q_values
-from panelsift.gene_sets import GeneSets
+from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, Outcome, Plan, Result, Spec
 from panelsift.preprocessing.fitted import present_columns
-from panelsift.schema import Finding, Schema
 from panelsift.search.cohorts import select_cohorts
 from panelsift.search.result import PanelSearchResult
 from panelsift.search.screen import learning_rows
 from panelsift.search.spec import PanelSearchSpec
-from panelsift.study import select_study
+from panelsift.stats.false_discovery import q_values
+from panelsift.study.design import select_study
 
 
 class EnrichmentSpec(Spec):

@@ -6,22 +6,17 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from pydantic import Field
 
-from panelsift.arrays import Arrays, json_array, json_value
-from panelsift.dataset import Dataset
-from panelsift.model import Model
+from panelsift.base.arrays import Arrays, json_array, json_value
+from panelsift.base.schema import Finding, Floats, Schema
+from panelsift.base.shards import Shard
+from panelsift.base.table import Table
+from panelsift.data.dataset import Dataset
+from panelsift.models.model import Model
 from panelsift.preprocessing import Preprocessing
-from panelsift.schema import Finding, Floats, Schema
-from panelsift.study import Design
-from panelsift.table import Table
+from panelsift.study.design import Design
 
 if TYPE_CHECKING:
-    from panelsift.gene_sets import GeneSets
-
-# What a shard should cost on one core. Nothing pre-empts a shard, so this also bounds the wait of a small job.
-SHARD_SECONDS = 0.5
-
-# Says which part of the work to do, such as {"start": 0, "stop": 4096}.
-Shard = dict[str, int]
+    from panelsift.data.gene_sets import GeneSets
 
 
 class Spec(Schema):
@@ -146,12 +141,3 @@ class Kind(Generic[SpecT, ResultT]):
 
 
 AnyKind = Kind[Any, Any]
-
-
-def ranges(count: int, seconds_each: float, *, multiple: int = 1) -> list[Shard]:
-    """Cut `count` items into even shards of about SHARD_SECONDS, at multiples of `multiple`."""
-    n_shards = max(1, round(count * seconds_each / SHARD_SECONDS))
-    if n_shards < 16:  # three shards would keep two cores as long as four
-        n_shards = 1 << (n_shards - 1).bit_length()
-    size = max(1, -(-count // (n_shards * multiple))) * multiple
-    return [{"start": start, "stop": min(start + size, count)} for start in range(0, count, size)]

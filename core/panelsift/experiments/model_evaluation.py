@@ -7,18 +7,19 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.arrays import Arrays
 from panelsift.audit import audit_study
-from panelsift.calibration import Calibration, calibration_of
-from panelsift.errors import InputError, quoted
-from panelsift.experiments.kind import Inputs, Kind, Outcome, Plan, Result, Shard, Spec
-from panelsift.metrics import Metrics, classification_metrics
-from panelsift.model import Model
+from panelsift.audit.replicates import guard_replicates
+from panelsift.audit.unseen import check_unseen
+from panelsift.base.arrays import Arrays
+from panelsift.base.errors import InputError, quoted
+from panelsift.base.schema import Finding
+from panelsift.base.shards import Shard
+from panelsift.experiments.kind import Inputs, Kind, Outcome, Plan, Result, Spec
+from panelsift.models.model import Model
+from panelsift.outcomes.calibration import Calibration, calibration_of
+from panelsift.outcomes.metrics import Metrics, classification_metrics
 from panelsift.prediction import model_inputs, sample_warnings
-from panelsift.replicates import guard_replicates
-from panelsift.schema import Finding
-from panelsift.study import Design, SampleCounts, Study, select_study, unlabelled_warning
-from panelsift.unseen import check_unseen
+from panelsift.study.design import Design, SampleCounts, Study, select_study, unlabelled_warning
 
 
 class ModelEvaluationSpec(Design, Spec):

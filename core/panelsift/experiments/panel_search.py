@@ -6,10 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from panelsift.arrays import Arrays, json_value
 from panelsift.audit import audit_study, cohort_shift
-from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan, Shard
-from panelsift.replicates import guard_replicates
+from panelsift.audit.replicates import guard_replicates
+from panelsift.base.arrays import Arrays, json_value
+from panelsift.base.shards import Shard
+from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan
 from panelsift.search import summary
 from panelsift.search.cohorts import check_cohorts, select_cohorts
 from panelsift.search.cost import MAIN, Cost
@@ -24,7 +25,7 @@ from panelsift.search.screen import check_screen
 from panelsift.search.spec import PanelSearchSpec
 from panelsift.search.stability import choose_size, stability_of, tie_floor, tie_warnings
 from panelsift.search.tasks import BASELINES, cut_into_shards
-from panelsift.study import unlabelled_warning
+from panelsift.study.design import unlabelled_warning
 
 # Spares a process the screen for each further shard of a plan that it still holds.
 _PREPARED: WeakKeyDictionary[Plan[PanelSearchSpec], Runs] = WeakKeyDictionary()

@@ -7,11 +7,12 @@ import numpy as np
 from pydantic import Field
 from pydantic_core import to_jsonable_python
 
-from panelsift.arrays import Arrays, json_array, json_value
-from panelsift.classifiers import AnyClassifier
-from panelsift.errors import InputError, LimitError, quoted
-from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan, Result, Shard, Spec, ranges
-from panelsift.schema import Finding, Floats, Schema
+from panelsift.base.arrays import Arrays, json_array, json_value
+from panelsift.base.errors import InputError, LimitError, quoted
+from panelsift.base.schema import Finding, Floats, Schema
+from panelsift.base.shards import Shard, ranges
+from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan, Result, Spec
+from panelsift.learners import AnyClassifier
 
 # Keeps a result small enough to be one JSON document.
 MAX_NULL_VALUES = 2_000_000

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from panelsift.base.schema import Floats, Ints
 from panelsift.kernels.jit import kernel
-from panelsift.schema import Floats, Ints
 
 
 @kernel

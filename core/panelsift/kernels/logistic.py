@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from panelsift.base.schema import Floats, Ints
 from panelsift.kernels.jit import kernel
-from panelsift.schema import Floats, Ints
 
 _MOST_STEPS = 100
 # Twice the fall in the loss that the next step promises.

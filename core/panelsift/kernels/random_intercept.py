@@ -7,8 +7,8 @@ a step of the fit costs one small Cholesky factorisation, however many samples t
 
 import numpy as np
 
+from panelsift.base.schema import Floats, Ints
 from panelsift.kernels.jit import kernel
-from panelsift.schema import Floats, Ints
 
 # Values of log(1 + largest size * ratio). The likelihood can have two maxima, so Newton starts from the best of these.
 _GRID = np.array([0.0, 0.2, 0.5, 1.0, 1.5, 2.2, 3.0, 4.0, 5.5, 7.5, 10.0, 14.0, 19.0, 25.0, 31.0, 38.0])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from panelsift.base.schema import Floats, Ints
 from panelsift.kernels.jit import kernel
-from panelsift.schema import Floats, Ints
 
 # A tile of this many features by this many outputs stays in the cache while every sample passes.
 FEATURE_TILE, OUTPUT_TILE = 64, 512

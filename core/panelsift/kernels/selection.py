@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.kernels.jit import kernel
-from panelsift.schema import Bools, Floats, Ints
 
 
 @kernel

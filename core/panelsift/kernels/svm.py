@@ -10,8 +10,8 @@ from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import get_cython_function_address
 
+from panelsift.base.schema import Floats, Ints
 from panelsift.kernels.jit import kernel
-from panelsift.schema import Floats, Ints
 
 # The duality gap at which to stop, as a share of the objective.
 TOLERANCE = 1e-4

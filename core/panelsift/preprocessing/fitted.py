@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.preprocessing.ranks import RankScale
 from panelsift.preprocessing.spec import Preprocessing, looks_linear
 from panelsift.preprocessing.transforms import Normalization, Profiles, Transform, medians_of_sorted
-from panelsift.schema import Bools, Floats, Ints
 
 # In standard deviations. An absurd value must not overflow inside a classifier.
 _FARTHEST = 1e12

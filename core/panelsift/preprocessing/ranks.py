@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from panelsift.schema import Floats, Ints, Schema, StoredFloats
+from panelsift.base.schema import Floats, Ints, Schema, StoredFloats
 
 _N_KNOTS = 21
 

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.base.schema import Finding, Floats, Schema
 from panelsift.preprocessing.transforms import Normalization, Transform, detected, transformed
-from panelsift.schema import Finding, Floats, Schema
 
 # No logarithm of an intensity comes near this.
 LARGEST_LOG = 100.0

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from panelsift.schema import Bools, Floats, Ints
+from panelsift.base.schema import Bools, Floats, Ints
 
 Transform = Literal["none", "log2", "log1p"]
 Normalization = Literal["none", "median", "quantile", "total"]

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from panelsift.dataset import Dataset
+from panelsift.data.dataset import Dataset
 from panelsift.readers.ingest import Upload, read_upload
 from panelsift.readers.options import UploadOptions
 

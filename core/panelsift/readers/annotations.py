@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from panelsift.dataset import Column
-from panelsift.errors import InputError, quoted
+from panelsift.base.errors import InputError, quoted
+from panelsift.data.dataset import Column
 from panelsift.readers.names import accessions, genes
 from panelsift.readers.numbers import NO_TEXT
 from panelsift.readers.table import Table

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, quoted
+from panelsift.base.errors import InputError, quoted
+from panelsift.data.dataset import Dataset
 from panelsift.readers.chosen_roles import with_chosen_roles
 from panelsift.readers.join import join_sheet
 from panelsift.readers.notes import Notes

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from panelsift.dataset import Column, Dataset
-from panelsift.errors import InputError, unknown_name
+from panelsift.base.errors import InputError, unknown_name
+from panelsift.data.dataset import Column, Dataset
 from panelsift.readers.options import UploadOptions
 
 

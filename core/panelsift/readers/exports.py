@@ -8,12 +8,12 @@ from typing import Literal, Self
 
 import numpy as np
 
-from panelsift.dataset import Column
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.base.schema import Bools, Floats
+from panelsift.data.dataset import Column
 from panelsift.readers.annotations import feature_info
 from panelsift.readers.names import SUMMARY_ROW, squashed
 from panelsift.readers.table import Table
-from panelsift.schema import Bools, Floats
 
 # Where a field lists several columns, the first that the file has is used.
 Choices = tuple[str, ...]

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from panelsift.errors import InputError, quoted
-from panelsift.gene_sets import GeneSets, split_names
+from panelsift.base.errors import InputError, quoted
+from panelsift.data.gene_sets import GeneSets, split_names
 from panelsift.readers.decoding import find_encoding
 from panelsift.readers.limits import check_limit
 from panelsift.readers.sources import ZIP, Source, zip_members

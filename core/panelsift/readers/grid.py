@@ -6,7 +6,7 @@ from typing import Protocol
 
 import polars as pl
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.readers.sources import Source
 
 BATCH_CELLS = 8_000_000

@@ -7,15 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from panelsift.arrays import Arrays
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError
-from panelsift.experiments.kind import Shard
+from panelsift.base.arrays import Arrays
+from panelsift.base.errors import InputError
+from panelsift.base.shards import Shard
+from panelsift.data.dataset import Dataset
 from panelsift.readers import limits
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
 from panelsift.readers.sources import PARQUET, ZIP, Source, unpacking
-from panelsift.spectra.ingest import combine_spectra, is_spectra, plan_spectra, run_spectra
+from panelsift.readers.spectra.ingest import combine_spectra, is_spectra, plan_spectra, run_spectra
 
 
 @dataclass(frozen=True)

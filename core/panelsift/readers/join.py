@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from panelsift.dataset import Column, Dataset
-from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.base.errors import InputError, quoted, unknown_name
+from panelsift.data.dataset import Column, Dataset
 from panelsift.readers import names
 from panelsift.readers.annotations import annotations
 from panelsift.readers.names import is_named, run_name

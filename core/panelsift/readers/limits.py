@@ -1,6 +1,6 @@
 """How much one upload may hold. Each limit is checked before the memory that it guards is taken."""
 
-from panelsift.errors import LimitError
+from panelsift.base.errors import LimitError
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_UNPACKED_BYTES = 32 * 2**30

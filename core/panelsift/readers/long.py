@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelsift.dataset import Column, Dataset
-from panelsift.errors import InputError, quoted
+from panelsift.base.errors import InputError, quoted
+from panelsift.base.schema import Bools, Floats, Ints
+from panelsift.data.dataset import Column, Dataset
 from panelsift.readers import names
 from panelsift.readers.annotations import annotations
 from panelsift.readers.exports import LongExport, first_present, kept, named_features, present
 from panelsift.readers.long_scan import LongScan
 from panelsift.readers.numbers import NO_TEXT, looks_like_number
 from panelsift.readers.table import Table
-from panelsift.schema import Bools, Floats, Ints
 
 
 def read_long(table: Table, export: LongExport) -> Dataset:

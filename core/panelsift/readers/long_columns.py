@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from panelsift.errors import InputError, quoted
+from panelsift.base.errors import InputError, quoted
 from panelsift.readers import limits, names
 from panelsift.readers.exports import LongExport
 from panelsift.readers.table import Table

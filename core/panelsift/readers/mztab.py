@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from panelsift.dataset import Column, Dataset
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.data.dataset import Column, Dataset
 from panelsift.readers import limits, vendors
 from panelsift.readers.exports import first_present
 from panelsift.readers.grid import FrameGrid, Grid

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from panelsift.schema import Finding
+from panelsift.base.schema import Finding
 
 EXAMPLES = 20
 

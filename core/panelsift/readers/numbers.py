@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.base.schema import Floats
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.schema import Floats
 
 States = NDArray[np.uint8]
 # GARBLED is meant as a measurement but cannot be read as one: `<0.5`, `n.d.`, or `1,5` among decimal points.

@@ -1,6 +1,6 @@
 """From a file to its grid of cells, whether it is text, a workbook or Parquet."""
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.readers.decoding import SAMPLE_BYTES, find_encoding
 from panelsift.readers.grid import Grid, ParquetGrid
 from panelsift.readers.notes import Notes

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from panelsift.schema import Schema
-from panelsift.spectra.options import SpectraOptions
+from panelsift.base.schema import Schema
+from panelsift.readers.spectra.options import SpectraOptions
 
 Format = Literal[
     "auto",

@@ -6,8 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from panelsift.dataset import Column, Dataset
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.data.dataset import Column, Dataset
 from panelsift.readers import limits, vendors
 from panelsift.readers.annotations import annotations, distinct_names
 from panelsift.readers.cells import read_cells

@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.base.errors import InputError, quoted, unknown_name
+from panelsift.data.dataset import Dataset
 from panelsift.readers import limits
 from panelsift.readers.annotations import annotations, distinct_names
 from panelsift.readers.cells import read_cells

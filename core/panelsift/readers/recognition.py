@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, quoted
+from panelsift.base.errors import InputError, quoted
+from panelsift.data.dataset import Dataset
 from panelsift.readers import vendors
 from panelsift.readers.exports import LongExport, WideExport, first_present, present
 from panelsift.readers.long import read_long

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from panelsift.dataset import Column
-from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.base.errors import InputError, quoted, unknown_name
+from panelsift.base.schema import Bools, Floats
+from panelsift.data.dataset import Column
 from panelsift.readers import limits
 from panelsift.readers.names import CODE_OR_ANALYTE, describes_samples, is_named, series
 from panelsift.readers.numbers import GARBLED, NUMBER, TEXT, States
 from panelsift.readers.table import Table
-from panelsift.schema import Bools, Floats
 
 MAX_CODE = 10
 MIN_INDEX_ROWS = 8

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from panelsift.dataset import Dataset
+from panelsift.base.schema import Bools, Ints
+from panelsift.data.dataset import Dataset
 from panelsift.readers import names, roles
 from panelsift.readers.annotations import annotations, distinct_names, feature_info
 from panelsift.readers.cells import Cells
@@ -12,7 +13,6 @@ from panelsift.readers.names import is_named
 from panelsift.readers.numbers import GARBLED, NUMBER
 from panelsift.readers.statistics import statistics_columns
 from panelsift.readers.table import Table
-from panelsift.schema import Bools, Ints
 
 
 def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) -> Dataset:

@@ -4,14 +4,14 @@ import re
 
 import numpy as np
 
-from panelsift.dataset import Column, Dataset
-from panelsift.errors import InputError, quoted
+from panelsift.base.errors import InputError, quoted
+from panelsift.base.schema import Ints
+from panelsift.data.dataset import Column, Dataset
 from panelsift.readers import names, roles
 from panelsift.readers.annotations import annotations, distinct_names, feature_info
 from panelsift.readers.cells import Cells
 from panelsift.readers.names import is_named
 from panelsift.readers.table import Table
-from panelsift.schema import Ints
 
 # Fewer counts may rise in small steps by chance.
 MIN_RISING_ROWS = 6

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from panelsift.dataset import Column, Dataset
-from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.base.errors import InputError, quoted, unknown_name
+from panelsift.data.dataset import Column, Dataset
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
 

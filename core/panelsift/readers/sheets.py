@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from panelsift.dataset import Column
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
+from panelsift.data.dataset import Column
 from panelsift.readers import limits
 from panelsift.readers.names import run_name
 from panelsift.readers.notes import Notes

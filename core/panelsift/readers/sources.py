@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import IO, Any, Self
 
-from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.readers import limits
 
 GZIP = b"\x1f\x8b"

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from panelsift.errors import quoted
+from panelsift.base.errors import quoted
+from panelsift.base.schema import Floats
 from panelsift.readers.names import ABOUT_FEATURES, is_named, run_name, squashed
 from panelsift.readers.notes import Notes
-from panelsift.schema import Floats
 
 # `MW` or `P` may as well be a person's initials or a sample's letter.
 INITIALS = re.compile("[A-Za-z]{1,3}")

@@ -9,14 +9,14 @@ from typing import SupportsInt
 
 import polars as pl
 
-from panelsift.dataset import Column
-from panelsift.errors import InputError, unknown_name
+from panelsift.base.errors import InputError, unknown_name
+from panelsift.base.schema import Ints
+from panelsift.data.dataset import Column
 from panelsift.readers.grid import Grid
 from panelsift.readers.names import squashed
 from panelsift.readers.notes import Notes
 from panelsift.readers.numbers import NumberReader, looks_like_number
 from panelsift.readers.options import UploadOptions
-from panelsift.schema import Ints
 
 # How far down the header may be. SomaScan puts a few rows above it for every plate.
 HEAD_ROWS = 1000

@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from panelsift.errors import InputError
+from panelsift.base.errors import InputError
 from panelsift.readers import limits
 from panelsift.readers.decoding import find_separator
 from panelsift.readers.notes import Notes

@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, quoted
+from panelsift.base.errors import InputError, quoted
+from panelsift.base.schema import Ints
+from panelsift.data.dataset import Dataset
 from panelsift.readers import names
 from panelsift.readers.cells import Cells, read_cells
 from panelsift.readers.names import is_named, run_name
@@ -14,7 +15,6 @@ from panelsift.readers.numbers import MISSING, NUMBER, TEXT
 from panelsift.readers.sample_columns import read_sample_columns
 from panelsift.readers.sample_rows import read_sample_rows
 from panelsift.readers.table import Table
-from panelsift.schema import Ints
 
 LIKE_SAMPLE = re.compile(
     r"(?i:(?:s|sample|run|patient|pt|subject|ctrl|control|case|healthy|normal|tumou?r|cancer|wt|ko|qc)[ _.-]?\d.*)"

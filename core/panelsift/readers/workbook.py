@@ -9,7 +9,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from panelsift.errors import InputError, quoted, unknown_name
+from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.readers import limits
 from panelsift.readers.grid import FrameGrid
 from panelsift.readers.notes import Notes

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from panelsift.dataset import Dataset
+from panelsift.base.schema import Floats
+from panelsift.data.dataset import Dataset
 from panelsift.preprocessing.spec import LARGEST_LOG, looks_linear
 from panelsift.preprocessing.transforms import detected
 from panelsift.readers.notes import Notes
-from panelsift.schema import Floats
 
 INSPECTED_FEATURES = 500
 MIN_VALUES = 10

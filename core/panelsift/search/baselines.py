@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from panelsift.arrays import Arrays
-from panelsift.classifiers.logistic import Logistic
-from panelsift.randomness import stream
-from panelsift.schema import Floats, Ints
+from panelsift.base.arrays import Arrays
+from panelsift.base.randomness import stream
+from panelsift.base.schema import Floats, Ints
+from panelsift.learners.logistic import Logistic
 from panelsift.search.procedure import Search
 from panelsift.search.screen import learn, screen_features
-from panelsift.study import Study
+from panelsift.study.design import Study
 
 N_RANDOM_PANELS = 20
 

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError, quoted
-from panelsift.randomness import stream
-from panelsift.schema import Bools, Ints
+from panelsift.base.errors import InputError, quoted
+from panelsift.base.randomness import stream
+from panelsift.base.schema import Bools, Ints
+from panelsift.data.dataset import Dataset
 from panelsift.search.result import Part
 from panelsift.search.spec import PanelSearchSpec, Split
-from panelsift.splits import permuted_labels, stratified_folds, stratified_parts
-from panelsift.study import Study, codes, has_level, select_study
+from panelsift.study.design import Study, codes, has_level, select_study
+from panelsift.study.splits import permuted_labels, stratified_folds, stratified_parts
 
 TRAIN, VALIDATION, TEST, UNUSED = range(4)
 PART_NAMES: tuple[Part, ...] = ("train", "validation", "test")

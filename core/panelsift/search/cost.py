@@ -4,9 +4,9 @@ from math import comb
 
 import numpy as np
 
-from panelsift.classifiers.base import PanelClassifier
-from panelsift.classifiers.lda import Lda
-from panelsift.errors import LimitError
+from panelsift.base.errors import LimitError
+from panelsift.learners.base import PanelClassifier
+from panelsift.learners.lda import Lda
 from panelsift.search.baselines import N_RANDOM_PANELS
 from panelsift.search.cohorts import Development
 from panelsift.search.panels import MAX_STORED_PANELS

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from panelsift.arrays import Arrays
-from panelsift.calibration import calibration_of
-from panelsift.metrics import Interval, Roc, auc_interval, classification_metrics, macro_auc, roc_curve
-from panelsift.schema import Finding, Floats, Ints
+from panelsift.base.arrays import Arrays
+from panelsift.base.schema import Finding, Floats, Ints
+from panelsift.outcomes.calibration import calibration_of
+from panelsift.outcomes.metrics import Interval, Roc, auc_interval, classification_metrics, macro_auc, roc_curve
 from panelsift.search.result import Baseline, Baselines, Estimate, RandomPanels
-from panelsift.study import Study
+from panelsift.study.design import Study
 
 # Outer folds learn from one another's test samples, so their mean AUC varies more than one test set's of that size.
 # The factor comes from simulations with a known answer.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from panelsift.classifiers import Classifier
-from panelsift.classifiers.base import PanelClassifier
-from panelsift.classifiers.lda import Lda
-from panelsift.schema import Floats, Ints
+from panelsift.base.schema import Floats, Ints
+from panelsift.learners import Classifier
+from panelsift.learners.base import PanelClassifier
+from panelsift.learners.lda import Lda
 
 # Indexed by class, panel and sample: the log odds of the class against the rest. Of two classes, only the positive.
 LogOdds = NDArray[np.float32]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from panelsift.arrays import Arrays
-from panelsift.dataset import Dataset
+from panelsift.base.arrays import Arrays
+from panelsift.base.randomness import stream
+from panelsift.base.schema import Floats
+from panelsift.data.dataset import Dataset
 from panelsift.experiments.kind import NullPlan
-from panelsift.randomness import stream
-from panelsift.schema import Floats
 from panelsift.search.cohorts import select_cohorts
 from panelsift.search.cost import Cost
 from panelsift.search.procedure import Search

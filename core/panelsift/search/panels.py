@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from panelsift.errors import unknown_name
-from panelsift.schema import Bools, Ints, Schema
-from panelsift.table import Table
+from panelsift.base.errors import unknown_name
+from panelsift.base.schema import Bools, Ints, Schema
+from panelsift.base.table import Table
 
 MAX_STORED_PANELS = 250_000
 

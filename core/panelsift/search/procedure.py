@@ -9,20 +9,20 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from panelsift.classifiers import Classifier, Fitted
-from panelsift.classifiers.lda import Lda
-from panelsift.combinations import rank, unrank
+from panelsift.base.combinations import rank, unrank
+from panelsift.base.randomness import stream
+from panelsift.base.schema import Bools, Floats, Ints
+from panelsift.learners import Classifier, Fitted
+from panelsift.learners.lda import Lda
 from panelsift.preprocessing import FittedPreprocessing
-from panelsift.randomness import stream
-from panelsift.schema import Bools, Floats, Ints
 from panelsift.search.cohorts import Development
 from panelsift.search.held_out import Trial, score_panels
 from panelsift.search.ranking import Ranking, best_of, joined
 from panelsift.search.screen import Learned, Screen, choose_candidates, learn, screen_features
 from panelsift.search.spec import PanelSearchSpec
 from panelsift.search.threshold import choose_threshold
-from panelsift.splits import stratified_folds, subject_cells
-from panelsift.study import Study, codes
+from panelsift.study.design import Study, codes
+from panelsift.study.splits import stratified_folds, subject_cells
 
 # Work is cut so that its arrays stay in the processor's cache.
 _SCORES_AT_ONCE = 1 << 18

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from panelsift.schema import Floats, Ints
+from panelsift.base.schema import Floats, Ints
 
 
 class Ranking(NamedTuple):

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from panelsift.classifiers.lda import Lda
-from panelsift.errors import InputError, quoted
+from panelsift.base.errors import InputError, quoted
+from panelsift.base.schema import Finding
+from panelsift.learners.lda import Lda
 from panelsift.preprocessing import resolve_preprocessing
-from panelsift.schema import Finding
 from panelsift.search.cohorts import Cohorts
 from panelsift.search.spec import PanelSearchSpec, RankBy, Threshold
-from panelsift.study import Study
+from panelsift.study.design import Study
 
 
 def resolve_spec(spec: PanelSearchSpec, cohorts: Cohorts) -> tuple[PanelSearchSpec, list[Finding]]:

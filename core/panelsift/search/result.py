@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from panelsift.calibration import Calibration
+from panelsift.base.schema import Schema
 from panelsift.experiments.kind import Result
-from panelsift.metrics import Interval, Metrics, PredictiveValues, Roc
-from panelsift.schema import Schema
-from panelsift.study import SampleCounts
+from panelsift.outcomes.calibration import Calibration
+from panelsift.outcomes.metrics import Interval, Metrics, PredictiveValues, Roc
+from panelsift.study.design import SampleCounts
 
 Part = Literal["train", "validation", "test"]
 

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from panelsift.arrays import Arrays, json_array
-from panelsift.dataset import Dataset
-from panelsift.experiments.kind import Shard
+from panelsift.base.arrays import Arrays, json_array
+from panelsift.base.shards import Shard
+from panelsift.data.dataset import Dataset
 from panelsift.search.baselines import baseline_scores
 from panelsift.search.cohorts import select_cohorts
 from panelsift.search.cost import MAIN
@@ -18,7 +18,7 @@ from panelsift.search.spec import PanelSearchSpec
 from panelsift.search.stability import tie_floor
 from panelsift.search.summary import storage_quotas
 from panelsift.search.tasks import BASELINES, Task
-from panelsift.study import Study
+from panelsift.study.design import Study
 
 
 class Runs:

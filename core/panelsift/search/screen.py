@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from panelsift.errors import InputError, unknown_name
-from panelsift.mixed_model import compare_classes
+from panelsift.base.errors import InputError, unknown_name
+from panelsift.base.schema import Floats, Ints
 from panelsift.preprocessing import FittedPreprocessing
 from panelsift.preprocessing.fitted import detected
-from panelsift.schema import Floats, Ints
 from panelsift.search.cohorts import Development
 from panelsift.search.spec import PanelSearchSpec
-from panelsift.study import Study, codes
+from panelsift.stats.mixed_model import compare_classes
+from panelsift.study.design import Study, codes
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from panelsift.classifiers import AnyClassifier
-from panelsift.classifiers.base import LARGEST_PANEL
-from panelsift.classifiers.lda import Lda
+from panelsift.base.schema import Schema
 from panelsift.experiments.kind import ComparisonSpec
-from panelsift.schema import Schema
-from panelsift.study import Level
+from panelsift.learners import AnyClassifier
+from panelsift.learners.base import LARGEST_PANEL
+from panelsift.learners.lda import Lda
+from panelsift.study.design import Level
 
 MAX_CANDIDATES = 2000
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from panelsift.metrics import Z95, auc_interval
-from panelsift.schema import Finding, Floats, Ints
+from panelsift.base.schema import Finding, Floats, Ints
+from panelsift.outcomes.metrics import Z95, auc_interval
 from panelsift.search.procedure import Search
 from panelsift.search.ranking import Ranking, best_of
 from panelsift.search.result import Stability, Substitute

@@ -4,20 +4,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from panelsift.arrays import Arrays
-from panelsift.false_discovery import q_values
-from panelsift.locking import lock_model
-from panelsift.metrics import Metrics, classification_metrics
-from panelsift.model import Model, Stage
-from panelsift.schema import defined
+from panelsift.base.arrays import Arrays
+from panelsift.base.schema import defined
+from panelsift.base.table import Table
+from panelsift.models.locking import lock_model
+from panelsift.models.model import Model, Stage
+from panelsift.outcomes.metrics import Metrics, classification_metrics
 from panelsift.search.cohorts import Cohorts
 from panelsift.search.panels import MAX_STORED_PANELS
 from panelsift.search.procedure import FittedPanel, Search
 from panelsift.search.ranking import Ranking, joined
 from panelsift.search.result import Candidate, PartMetrics, ReportedPanel
 from panelsift.search.stability import top_shares
-from panelsift.study import Study
-from panelsift.table import Table
+from panelsift.stats.false_discovery import q_values
+from panelsift.study.design import Study
 
 
 def storage_quotas(search: Search) -> dict[int, int]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from panelsift.experiments.kind import SHARD_SECONDS, Shard
+from panelsift.base.shards import SHARD_SECONDS, Shard
 from panelsift.search.cost import MAIN, Cost
 from panelsift.search.panels import MAX_STORED_PANELS
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from panelsift.metrics import roc_points
-from panelsift.schema import Bools, Floats
+from panelsift.base.schema import Bools, Floats
+from panelsift.outcomes.metrics import roc_points
 from panelsift.search.spec import Threshold
 
 

@@ -5,16 +5,16 @@ from typing import TypeVar
 import numpy as np
 
 from panelsift.audit import audit_study
-from panelsift.classifiers import AnyClassifier
-from panelsift.classifiers.knn import Knn
-from panelsift.classifiers.lda import Lda
-from panelsift.dataset import Dataset
-from panelsift.errors import InputError
+from panelsift.audit.replicates import guard_replicates
+from panelsift.base.errors import InputError
+from panelsift.base.schema import Finding
+from panelsift.data.dataset import Dataset
 from panelsift.experiments.kind import ComparisonSpec
+from panelsift.learners import AnyClassifier
+from panelsift.learners.knn import Knn
+from panelsift.learners.lda import Lda
 from panelsift.preprocessing import resolve_preprocessing
-from panelsift.replicates import guard_replicates
-from panelsift.schema import Finding
-from panelsift.study import Study, select_study, unlabelled_warning
+from panelsift.study.design import Study, select_study, unlabelled_warning
 from panelsift.validation.folds import Folds
 
 SpecT = TypeVar("SpecT", bound=ComparisonSpec)

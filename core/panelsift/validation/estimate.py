@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panelsift.metrics import Z95, Interval
-from panelsift.schema import Floats, Ints
+from panelsift.base.schema import Floats, Ints
+from panelsift.outcomes.metrics import Z95, Interval
 from panelsift.validation.resampling import Splits
 from panelsift.validation.results import AccuracyEstimate
 

@@ -11,12 +11,12 @@ from typing import Literal, cast
 
 import numpy as np
 
+from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.preprocessing import Preprocessing
 from panelsift.preprocessing.fitted import detected, detections_needed, fill_values, shifts_levels
 from panelsift.preprocessing.transforms import Profiles, Transform
-from panelsift.schema import Bools, Floats, Ints
-from panelsift.splits import subject_cells
-from panelsift.study import Study
+from panelsift.study.design import Study
+from panelsift.study.splits import subject_cells
 from panelsift.validation.resampling import Splits
 
 Selection = Literal["anova", "pairwise_union"]

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panelsift.arrays import Arrays
-from panelsift.classifiers import Classifier
-from panelsift.experiments.kind import Shard, ranges
-from panelsift.locking import lock_model
-from panelsift.metrics import auc
-from panelsift.model import Model, Stage
-from panelsift.randomness import stream
-from panelsift.schema import Floats, Ints
-from panelsift.splits import counterparts, permuted_labels
+from panelsift.base.arrays import Arrays
+from panelsift.base.randomness import stream
+from panelsift.base.schema import Floats, Ints
+from panelsift.base.shards import Shard, ranges
+from panelsift.learners import Classifier
+from panelsift.models.locking import lock_model
+from panelsift.models.model import Model, Stage
+from panelsift.outcomes.metrics import auc
+from panelsift.study.splits import counterparts, permuted_labels
 from panelsift.validation.folds import Fold, Folds, Selection
 from panelsift.validation.resampling import Splits
 from panelsift.validation.summary import accuracy_by_repeat

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from panelsift.arrays import Arrays
-from panelsift.errors import InputError, LimitError
-from panelsift.randomness import stream
-from panelsift.schema import Bools, Floats, Ints, Schema
-from panelsift.splits import stratified_folds, stratified_parts
-from panelsift.study import Study
-from panelsift.table import Table
+from panelsift.base.arrays import Arrays
+from panelsift.base.errors import InputError, LimitError
+from panelsift.base.randomness import stream
+from panelsift.base.schema import Bools, Floats, Ints, Schema
+from panelsift.base.table import Table
+from panelsift.study.design import Study
+from panelsift.study.splits import stratified_folds, stratified_parts
 
 MAX_SPLITS = 10_000
 # The fewest and the most.

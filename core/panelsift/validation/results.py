@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from panelsift.classifiers import AnyClassifier
-from panelsift.metrics import Interval
-from panelsift.schema import Schema
+from panelsift.base.schema import Schema
+from panelsift.learners import AnyClassifier
+from panelsift.outcomes.metrics import Interval
 
 
 class Spread(Schema):

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from panelsift.classifiers import INCONCLUSIVE
-from panelsift.metrics import auc_interval, confusion_table, effective_size, share_of
-from panelsift.schema import Bools, Floats, Ints
+from panelsift.base.schema import Bools, Floats, Ints
+from panelsift.learners import INCONCLUSIVE
+from panelsift.outcomes.metrics import auc_interval, confusion_table, effective_size, share_of
 from panelsift.validation.estimate import ACCURACY_OVERLAP, AUC_OVERLAP, Tally, variance_inflation, wilson_interval
 from panelsift.validation.resampling import Splits
 from panelsift.validation.results import Accuracy, ClassRates, Concordance, FeatureShare, Performance, RuledOut, Spread

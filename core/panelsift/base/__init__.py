@@ -1,0 +1,1 @@
+"""What every other part stands on: schemas, errors, arrays and random streams."""

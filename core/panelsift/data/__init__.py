@@ -1,0 +1,1 @@
+"""Datasets and gene sets, as they are once read."""

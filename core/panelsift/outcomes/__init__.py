@@ -1,0 +1,1 @@
+"""What a study predicts, and how a prediction of it is measured."""

@@ -1,0 +1,56 @@
+"""What all charts share."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from panelsift.base.schema import Schema
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness. Their yellow is too faint.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+INK, GREY, FAINT = "#1c2430", "#6b7480", "#c5ccd4"
+_COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
+_SHAPES = "os^Dv"
+
+# In inches. At this width, text is still legible on a phone.
+WIDTH = 4.6
+
+
+class Chart(Schema):
+    @property
+    def height(self) -> float:
+        return 3.3
+
+    @abstractmethod
+    def draw(self, figure: "Figure") -> None: ...
+
+
+def colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def shape(index: int) -> str:
+    return _SHAPES[index % len(_SHAPES)]
+
+
+def label(text: str, longest: int = 26) -> str:
+    """Users' text on one line that fits. Control characters are not allowed in SVG."""
+    text = "".join(character if character.isprintable() else " " for character in text)
+    tail = longest // 3
+    return text if len(text) <= longest else f"{text[: longest - tail - 1]}\N{HORIZONTAL ELLIPSIS}{text[-tail:]}"
+
+
+def legend_below(figure: "Figure", handles: Sequence[Any], names: Sequence[str]) -> None:
+    shown = [label(name, 44) for name in names]
+    figure.legend(handles, shown, loc="outside lower center", ncols=legend_columns(names))
+
+
+def legend_columns(names: Sequence[str]) -> int:
+    return max(1, min(len(names), 70 // (max(map(len, names)) + 7)))
+
+
+def legend_height(names: Sequence[str]) -> float:
+    return 0.1 + 0.18 * -(-len(names) // legend_columns(names))

@@ -1,0 +1,113 @@
+"""What the reports of a cross-validation and of a cascade share."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from panelsift.reports import blocks
+from panelsift.reports.charts.features import Bars
+from panelsift.reports.charts.performance import RunningAccuracy
+from panelsift.reports.methods import preprocessing_text, samples_text
+from panelsift.reports.page import Column, Experiment, Figure, Grid, Stat
+from panelsift.reports.wording import counted, percent, percent_range, sentences
+from panelsift.validation.resampling import Resampling
+from panelsift.validation.results import AccuracyEstimate, FeatureShare, Performance
+
+MOST_BARS = 14
+MOST_MARKERS = 6
+SELECTIONS = {
+    "anova": "ranked by the F statistic of a one-way analysis of variance",
+    "pairwise_union": "taken in turn from the F-statistic rankings of every pair of classes",
+}
+ACCURACY_INTERVAL = (
+    "An inconclusive call counted as an error. Intervals for accuracy are 95% Wilson intervals, on a number of "
+    "subjects that was reduced to allow for the overlap between splits."
+)
+
+
+def beats_chance(estimate: AccuracyEstimate) -> bool:
+    return estimate.ci[0] > estimate.chance
+
+
+def accuracy_stats(estimate: AccuracyEstimate) -> list[Stat]:
+    return [
+        Stat("Expected accuracy", percent(estimate.accuracy), f"95% interval {percent_range(estimate.ci)}"),
+        Stat("Chance", percent(estimate.chance), "always calling the largest class"),
+    ]
+
+
+def splits_text(resampling: Resampling) -> str:
+    if resampling.folds:
+        return f"{counted(resampling.repeats, 'repeat')} of stratified {resampling.folds}-fold cross-validation"
+    held_out = f"{100 * (resampling.test_fraction or 0):.3g}%"
+    return f"{counted(resampling.repeats, 'stratified random split')}, each holding out {held_out} of the subjects"
+
+
+def design_text(experiment: Experiment) -> str:
+    spec = experiment.spec
+    return sentences(
+        samples_text(experiment, spec, experiment.result.samples),
+        f"Accuracy was estimated from {splits_text(spec.resampling)}.",
+        "All samples of a subject stayed on one side of every split." if spec.subject else None,
+        preprocessing_text(spec.preprocessing),
+    )
+
+
+def performance_grids(performance: Performance, scope: str) -> list[Grid]:
+    rows = [
+        [name, percent(rates.sensitivity), percent(rates.specificity), percent(rates.precision)]
+        for name, rates in performance.per_class.items()
+    ]
+    ruled_out = performance.ruled_out
+    caption = sentences(
+        "Each class against all the others.",
+        f"{percent(performance.inconclusive)} of calls were inconclusive, and count as errors."
+        * (performance.inconclusive > 0),
+        f"Of those, {ruled_out.calls:,} still ruled out a class, {ruled_out.wrongly:,} wrongly."
+        * (ruled_out.calls > 0),
+    )
+    columns = [Column("Class", "text"), Column("Sensitivity"), Column("Specificity"), Column("Precision")]
+    return [
+        blocks.confusion_grid(performance.confusion, performance.classes, f"{scope}, summed over all held-out sets."),
+        Grid("By class", caption, columns, rows),
+    ]
+
+
+def running_figure(performance: Performance, scope: str) -> Figure | None:
+    accuracy = np.array(performance.accuracy_by_repeat)
+    if len(accuracy) < 3:
+        return None
+    n = np.arange(1, len(accuracy) + 1)
+    mean = accuracy.cumsum() / n
+    variance = np.maximum((accuracy**2).cumsum() - n * mean**2, 0)[1:] / n[:-1]
+    return Figure(
+        "repeats",
+        "Accuracy over repeats",
+        f"{scope}. Dots are single repeats. Level lines show that there were repeats enough. The splits overlap, so "
+        "their standard deviation (SD) is not a standard error.",
+        RunningAccuracy(accuracy=accuracy.tolist(), mean=mean.tolist(), sd=[None, *np.sqrt(variance).tolist()]),
+    )
+
+
+def recurring_figure(
+    name: str, title: str, shares: Sequence[FeatureShare], count: int, names: Mapping[str, str]
+) -> Figure:
+    shown = most_chosen(shares, count)
+    values = [share.by_count[str(count)] for share in shown]
+    return Figure(
+        name,
+        title,
+        f"The {len(shown)} features that were most often among the {count} chosen in a training set. "
+        "Those chosen at least nine times in ten are dark.",
+        Bars(
+            x_label="Share of training sets",
+            names=[names[share.feature] for share in shown],
+            values=values,
+            highlighted=[value >= 0.9 for value in values],
+        ),
+    )
+
+
+def most_chosen(shares: Sequence[FeatureShare], count: int) -> list[FeatureShare]:
+    chosen = (share for share in shares if share.by_count[str(count)])
+    return sorted(chosen, key=lambda share: (-share.by_count[str(count)], share.mean_rank))[:MOST_BARS]

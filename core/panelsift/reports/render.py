@@ -1,0 +1,85 @@
+"""Turns an experiment's page into HTML, or one of its figures into SVG."""
+
+import json
+from base64 import b64encode
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from panelsift.base.errors import unknown_name
+from panelsift.base.schema import Finding
+from panelsift.reports.kinds import PAGES
+from panelsift.reports.page import Experiment, Figure, Page
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+
+def render_report(experiment: Experiment) -> str:
+    page = _page(experiment)
+    return _template().render(
+        experiment=experiment,
+        page=page,
+        warnings=_warnings(experiment),
+        kind=experiment.spec.kind.replace("_", " "),
+        svgs={name: _svg(figure) for name, figure in page.figures.items()},
+        spec=json.dumps(experiment.spec.model_dump(mode="json"), ensure_ascii=False),
+    )
+
+
+def figure_names(experiment: Experiment) -> list[str]:
+    return list(_page(experiment).figures)
+
+
+def render_figure(experiment: Experiment, name: str) -> str:
+    return _svg(_figure(experiment, name))
+
+
+def figure_data(experiment: Experiment, name: str) -> dict[str, Any]:
+    """The numbers that the figure is drawn from."""
+    figure = _figure(experiment, name)
+    return {
+        "name": name,
+        "title": figure.title,
+        "caption": figure.caption,
+        "data": figure.chart.model_dump(mode="json"),
+    }
+
+
+def _page(experiment: Experiment) -> Page:
+    return PAGES[experiment.spec.kind](experiment)
+
+
+def _warnings(experiment: Experiment) -> list[Finding]:
+    """Its own, then those of all that it builds on, each once."""
+    inherited = _warnings(experiment.parent) if experiment.parent else []
+    every = [*experiment.result.warnings, *inherited, *experiment.dataset.warnings]
+    return list({(warning.code, warning.message): warning for warning in every}.values())
+
+
+def _figure(experiment: Experiment, name: str) -> Figure:
+    figures = _page(experiment).figures
+    if name not in figures:
+        raise unknown_name("figure", name, figures)
+    return figures[name]
+
+
+def _svg(figure: Figure) -> str:
+    from panelsift.reports.charts.svg import to_svg
+
+    return to_svg(figure.chart, figure.name)
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("panelsift.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda text: b64encode(text.encode()).decode()
+    environment.tests["figure"] = lambda block: isinstance(block, Figure)
+    return environment.get_template("report.html")

@@ -1,0 +1,1 @@
+"""The samples that an experiment uses, and how they are split."""
