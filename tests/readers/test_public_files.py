@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from panelsift.base.errors import InputError
+from panelsift.data.vocabulary import describes_samples
 from panelsift.readers import read
-from panelsift.readers.names import describes_samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:openpyxl")
 

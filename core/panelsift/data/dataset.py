@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ import numpy as np
 from panelsift.base.arrays import Arrays, json_array, json_value
 from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.base.schema import Finding, Floats
+from panelsift.data.vocabulary import accessions
 
 Column = list[str | None]
 
@@ -21,6 +23,12 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 def plain_level(text: str) -> str:
     """One program writes 1 where another writes 1.0, and both mean the same class, cohort or subject."""
     return match[1] if text[-1:] == "0" and (match := _WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def _alias(name: str) -> str:
+    """`P10636-8` is an isoform of `P10636`, but `NKX2-1` is a gene of its own."""
+    name = name.strip().upper()
+    return name.partition("-")[0] if accessions(name) == name else name
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +45,13 @@ class Dataset:
     format: str = "table"
     # Whether the values are logarithms, where the source format says so.
     logged: bool | None = None
+    # How peptides were summarised to proteins: "median_polish", "median_polish_to_reference" (TMT) or "median".
+    # None where the file held the values as they are. Values under different summaries are not comparable.
+    summary: str | None = None
+    # Whether a zero stands for "not detected". `values` may still hold such zeros, and `measured` does not.
+    zeros_missing: bool = False
+    # Whether the missing values are known to lie below the limit of detection.
+    below_limit: bool = False
     # False where the ids are only row numbers, which must then not decide anything.
     has_ids: bool = True
     # The annotation that marks replicates of one person.
@@ -60,6 +75,43 @@ class Dataset:
     @cached_property
     def feature_index(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.features)}
+
+    @cached_property
+    def measured(self) -> Floats:
+        """The values, with NaN also for the zeros that stand for "not detected"."""
+        return np.where(self.values == 0, np.nan, self.values) if self.zeros_missing else self.values
+
+    @cached_property
+    def _features_by_alias(self) -> dict[str, list[str]]:
+        found: dict[str, dict[str, None]] = defaultdict(dict)
+        known = [self.feature_info[key] for key in ("gene", "accession") if key in self.feature_info]
+        for feature, *cells in zip(self.features, *known, strict=True):
+            for group in filter(None, (feature, accessions(feature), *cells)):
+                for name in group.split(";"):
+                    found[_alias(name)][feature] = None
+        return {alias: list(features) for alias, features in found.items() if alias}
+
+    def matches(self, name: str) -> list[str]:
+        """The feature with exactly this id, or else all that have it as a gene symbol or an accession of their group.
+
+        Letter case and isoform suffixes are ignored. The list is empty if nothing matches.
+        """
+        return [name] if name in self.feature_index else list(self._features_by_alias.get(_alias(name), ()))
+
+    def resolve(self, name: str, *, field: str | None = None) -> str:
+        """The one feature that `name` matches, or `name` itself for an annotation. `field` goes into a refusal."""
+        found = [name] if name in self.annotations else self.matches(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            message = f"{name!r} matches {len(found)} features: {quoted(found)}. Give one by its id."
+            raise InputError(message, code="ambiguous_name", field=field)
+        # An accession or a gene symbol that is spelled nearly alike belongs to another protein.
+        if nearest := get_close_matches(name, self.annotations, n=1):
+            hint = f"Did you mean {nearest[0]!r}?"
+        else:
+            hint = f"No id, gene symbol or accession matches it. The features are {quoted(self.features, 3)}."
+        raise InputError(f"There is no feature {name!r}. {hint}", code="unknown_name", field=field)
 
     def column(self, name: str) -> Column:
         """A column as text. A label typed as 0 and 1 is read as a feature, so features can be named too."""
@@ -106,4 +158,11 @@ class Dataset:
     def from_arrays(cls, arrays: Arrays) -> Self:
         header = json_value(arrays["header"])
         header["warnings"] = [Finding(**warning) for warning in header["warnings"]]
-        return cls(values=arrays["values"], **header)
+        return cls(values=arrays["values"], **(header if "summary" in header else _from_first_release(header)))
+
+
+def _from_first_release(header: dict[str, Any]) -> dict[str, Any]:
+    """Release 0.1.0 kept these facts only among its notes on how the file was read."""
+    zeros = any(warning.code == "zeros_as_missing" for warning in header["warnings"])
+    summary = "median" if "summary" in header["details"].get("columns", {}) else None
+    return header | {"summary": summary, "zeros_missing": zeros, "below_limit": zeros}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from panelsift.base.errors import InputError, quoted
 from panelsift.data.dataset import Column
-from panelsift.readers.names import accessions, genes
+from panelsift.data.vocabulary import accessions, genes
 from panelsift.readers.numbers import NO_TEXT
 from panelsift.readers.table import Table
 

@@ -11,8 +11,8 @@ import numpy as np
 from panelsift.base.errors import InputError
 from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
+from panelsift.data.vocabulary import SUMMARY_ROW, squashed
 from panelsift.readers.annotations import feature_info
-from panelsift.readers.names import SUMMARY_ROW, squashed
 from panelsift.readers.table import Table
 
 # Where a field lists several columns, the first that the file has is used.

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 
 from panelsift.base.errors import InputError, quoted, unknown_name
+from panelsift.data import vocabulary
 from panelsift.data.dataset import Column, Dataset
-from panelsift.readers import names
+from panelsift.data.vocabulary import is_named, run_name
 from panelsift.readers.annotations import annotations
-from panelsift.readers.names import is_named, run_name
 from panelsift.readers.notes import EXAMPLES, Notes
 from panelsift.readers.options import UploadOptions
 from panelsift.readers.sheets import SDRF_SAMPLE, Sheet
@@ -48,7 +48,7 @@ def join_sheet(dataset: Dataset, sheet: Sheet, options: UploadOptions, notes: No
     if spare:
         notes.warn("not_in_data", f"{name} lists samples that the data do not have: {quoted(spare, EXAMPLES)}.")
 
-    keep_id = sheet.is_sdrf or is_named(names.SUBJECT_ID, id_name) or id_name == options.subject
+    keep_id = sheet.is_sdrf or is_named(vocabulary.SUBJECT_ID, id_name) or id_name == options.subject
     table = sheet.table
     table.notes = notes
     joined = {}
@@ -96,11 +96,11 @@ def _id_column(samples: list[str], sheet: Sheet, chosen: str | None) -> tuple[st
         return chosen, dict(sheet.columns)[chosen]
 
     def rank(name: str) -> int:
-        if names.squashed(name) == "commentdatafile":
+        if vocabulary.squashed(name) == "commentdatafile":
             return 5
-        patterns = (names.SAMPLE_ID, names.RUN_ID, names.SUBJECT_ID)
+        patterns = (vocabulary.SAMPLE_ID, vocabulary.RUN_ID, vocabulary.SUBJECT_ID)
         by_name = next((4 - index for index, pattern in enumerate(patterns) if is_named(pattern, name)), 0)
-        return by_name or int(names.squashed(name).endswith("id"))
+        return by_name or int(vocabulary.squashed(name).endswith("id"))
 
     scored = []
     for name, cells in sheet.columns:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.schema import Bools, Floats, Ints
+from panelsift.data import vocabulary
 from panelsift.data.dataset import Column, Dataset
-from panelsift.readers import names
 from panelsift.readers.annotations import annotations
 from panelsift.readers.exports import LongExport, first_present, kept, named_features, present
 from panelsift.readers.long_scan import LongScan
@@ -35,7 +35,7 @@ def read_long(table: Table, export: LongExport) -> Dataset:
         table.notes.drop("rows", reason, count=count)
 
     runs = [key[0] for key in scan.samples.codes]
-    runs = runs if export.format == "table" else names.run_names(runs)
+    runs = runs if export.format == "table" else vocabulary.run_names(runs)
     samples = ["_".join(filter(None, (run, *key[1:]))) for run, key in zip(runs, scan.samples.codes, strict=True)]
     keep_sample = kept(table, export, "samples", [*samples], scan.samples.columns)
     ids: Column = [key[0] for key in scan.features.codes]
@@ -101,12 +101,12 @@ def _annotations(scan: LongScan, export: LongExport, samples: list[str], codes: 
             found += [(name, [";".join(values) or None for values in levels])] * any(levels)
             continue
         sample, values = samples[several[0]], levels[several[0]]
-        if len({names.run_name(value) for value in values}) == 1:
+        if len({vocabulary.run_name(value) for value in values}) == 1:
             raise InputError(
                 f"Different files have the run name {sample!r}: {quoted(values)}. Set `sample_id` to {name!r}."
             )
         # A column that changes in only a few samples describes samples, and has a typing error.
-        if column in required or (names.describes_samples(name) and 4 * len(several) <= len(samples)):
+        if column in required or (vocabulary.describes_samples(name) and 4 * len(several) <= len(samples)):
             raise InputError(
                 f"Sample {sample!r} has several values in column {name!r} of {table.name}: {quoted(values)}. "
                 "Correct them, or give different samples different ids."

@@ -5,7 +5,8 @@ from typing import Any
 import polars as pl
 
 from panelsift.base.errors import InputError, quoted
-from panelsift.readers import limits, names
+from panelsift.data import vocabulary
+from panelsift.readers import limits
 from panelsift.readers.exports import LongExport
 from panelsift.readers.table import Table
 
@@ -18,11 +19,19 @@ def plain_long_table(table: Table) -> LongExport | None:
         return None
 
     def named(*patterns: Any) -> tuple[str, ...]:
-        return tuple(name for pattern in patterns for name in table.names if names.is_named(pattern, name))
+        return tuple(name for pattern in patterns for name in table.names if vocabulary.is_named(pattern, name))
 
-    sample = (options.sample_id,) if options.sample_id else named(names.SAMPLE_ID, names.RUN_ID, names.SUBJECT_ID)
-    feature = (options.feature_id,) if options.feature_id else named(names.ACCESSION, names.FEATURE_ID, names.GENE)
-    quantity = (options.quantity,) if options.quantity else named(names.VALUE)
+    sample = (
+        (options.sample_id,)
+        if options.sample_id
+        else named(vocabulary.SAMPLE_ID, vocabulary.RUN_ID, vocabulary.SUBJECT_ID)
+    )
+    feature = (
+        (options.feature_id,)
+        if options.feature_id
+        else named(vocabulary.ACCESSION, vocabulary.FEATURE_ID, vocabulary.GENE)
+    )
+    quantity = (options.quantity,) if options.quantity else named(vocabulary.VALUE)
     rest = [name for name in table.names if name and name not in {*sample, *feature, *quantity}]
     if options.layout == "long" and len(set(table.names) - {""}) == 3:
         sample, feature, quantity = (
@@ -46,10 +55,10 @@ def plain_long_table(table: Table) -> LongExport | None:
         sample_id=sample,
         feature_id=feature,
         quantities=quantity,
-        gene=named(names.GENE),
-        accession=tuple(name for name in named(names.ACCESSION) if name != feature[0]),
+        gene=named(vocabulary.GENE),
+        accession=tuple(name for name in named(vocabulary.ACCESSION) if name != feature[0]),
         zero_is_missing=False,
-        logged=True if names.squashed(quantity[0]).startswith(("log", "npx")) else None,
+        logged=True if vocabulary.squashed(quantity[0]).startswith(("log", "npx")) else None,
     )
 
 

@@ -7,10 +7,10 @@ import polars as pl
 
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Column, Dataset
+from panelsift.data.vocabulary import run_name
 from panelsift.readers import limits, vendors
 from panelsift.readers.exports import first_present
 from panelsift.readers.grid import FrameGrid, Grid
-from panelsift.readers.names import run_name
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
 from panelsift.readers.protein_rows import quantity_columns, read_protein_rows

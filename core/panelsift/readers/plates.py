@@ -8,12 +8,12 @@ import numpy as np
 
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Column, Dataset
+from panelsift.data.vocabulary import squashed
 from panelsift.readers import limits, vendors
 from panelsift.readers.annotations import annotations, distinct_names
 from panelsift.readers.cells import read_cells
 from panelsift.readers.exports import Export, kept, named_features
 from panelsift.readers.grid import Grid
-from panelsift.readers.names import squashed
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
 from panelsift.readers.table import HEAD_ROWS, Table, tidy

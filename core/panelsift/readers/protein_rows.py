@@ -8,11 +8,11 @@ import numpy as np
 
 from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.data.dataset import Dataset
+from panelsift.data.vocabulary import run_names
 from panelsift.readers import limits
 from panelsift.readers.annotations import annotations, distinct_names
 from panelsift.readers.cells import read_cells
 from panelsift.readers.exports import WideExport, first_present, kept, named_features
-from panelsift.readers.names import run_names
 from panelsift.readers.numbers import MISSING
 from panelsift.readers.statistics import statistics_columns
 from panelsift.readers.table import Table

@@ -8,8 +8,8 @@ import numpy as np
 from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
+from panelsift.data.vocabulary import CODE_OR_ANALYTE, describes_samples, is_named, series
 from panelsift.readers import limits
-from panelsift.readers.names import CODE_OR_ANALYTE, describes_samples, is_named, series
 from panelsift.readers.numbers import GARBLED, NUMBER, TEXT, States
 from panelsift.readers.table import Table
 

@@ -5,11 +5,12 @@ from collections.abc import Collection
 import numpy as np
 
 from panelsift.base.schema import Bools, Ints
+from panelsift.data import vocabulary
 from panelsift.data.dataset import Dataset
-from panelsift.readers import names, roles
+from panelsift.data.vocabulary import is_named
+from panelsift.readers import roles
 from panelsift.readers.annotations import annotations, distinct_names, feature_info
 from panelsift.readers.cells import Cells
-from panelsift.readers.names import is_named
 from panelsift.readers.numbers import GARBLED, NUMBER
 from panelsift.readers.statistics import statistics_columns
 from panelsift.readers.table import Table
@@ -20,7 +21,7 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
     # Rows of labels have no numbers, or a name that gives them away, and say nothing about the columns.
     titles = table.column(used[0], rows)
     has_numbers = np.isin(cells.states[rows][:, used[1:]], (NUMBER, GARBLED)).any(axis=1)
-    plain = rows[has_numbers & ~np.array([names.describes_samples(title or "") for title in titles])]
+    plain = rows[has_numbers & ~np.array([vocabulary.describes_samples(title or "") for title in titles])]
     among = np.isin(np.arange(len(table.names)), used)
     wordy = roles.holds_words(
         cells.values[plain],
@@ -31,7 +32,10 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
     about = [
         column
         for column in used.tolist()
-        if wordy[column] or not table.names[column] or column == used[0] or names.names_features(table.names[column])
+        if wordy[column]
+        or not table.names[column]
+        or column == used[0]
+        or vocabulary.names_features(table.names[column])
     ]
     unwanted = [column for column in used.tolist() if table.names[column] in options.drop_samples]
     numeric = np.setdiff1d(used, [*about, *unwanted]).tolist()
@@ -58,10 +62,10 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
     mend = " Or set `feature_id` to a column whose names are all different."
     row_numbers = [table.row_number(row) for row in feature_rows]
     features = distinct_names(table, "feature name", table.column(id_column, feature_rows), "row", row_numbers, mend)
-    header = names.run_names([table.names[column] for column in measured])
+    header = vocabulary.run_names([table.names[column] for column in measured])
     info = [
         next((table.column(column, feature_rows) for column in about if is_named(pattern, table.names[column])), None)
-        for pattern in (names.ACCESSION, names.GENE)
+        for pattern in (vocabulary.ACCESSION, vocabulary.GENE)
     ]
     table.notes.columns |= {
         "feature_id": table.label(id_column),
@@ -74,15 +78,15 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
         features=features,
         annotations=annotations(table, zip((titles[index] or "?" for index in reasons), described, strict=True)),
         feature_info=feature_info(
-            features, info[0] if info[0] and any(map(names.accessions, info[0])) else None, info[1]
+            features, info[0] if info[0] and any(map(vocabulary.accessions, info[0])) else None, info[1]
         ),
     )
 
 
 def _feature_column(table: Table, about: list[int], wordy: Bools, rows: Ints) -> int:
     """The first column that names every feature once, accessions first. Failing that, the first that should have."""
-    likely = [column for column in about if wordy[column] or names.names_features(table.names[column])]
-    likely = [column for column in likely if names.squashed(table.names[column]) != "description"] or about
-    likely.sort(key=lambda column: not is_named(names.ACCESSION, table.names[column]))
+    likely = [column for column in about if wordy[column] or vocabulary.names_features(table.names[column])]
+    likely = [column for column in likely if vocabulary.squashed(table.names[column]) != "description"] or about
+    likely.sort(key=lambda column: not is_named(vocabulary.ACCESSION, table.names[column]))
     complete = (column for column in likely if len(set(filter(None, table.column(column, rows)))) == len(rows))
     return next(complete, likely[0])

@@ -6,11 +6,12 @@ import numpy as np
 
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.schema import Ints
+from panelsift.data import vocabulary
 from panelsift.data.dataset import Column, Dataset
-from panelsift.readers import names, roles
+from panelsift.data.vocabulary import is_named
+from panelsift.readers import roles
 from panelsift.readers.annotations import annotations, distinct_names, feature_info
 from panelsift.readers.cells import Cells
-from panelsift.readers.names import is_named
 from panelsift.readers.table import Table
 
 # Fewer counts may rise in small steps by chance.
@@ -46,7 +47,7 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
         mend += " If the column holds no ids, list it in `annotations`."
         mend += " If the table has a row for each measurement, set `layout` to `long`."
         samples = distinct_names(table, "sample id", table.column(id_column, rows), "row", row_numbers, mend)
-        if not is_named(names.SUBJECT_ID, table.names[id_column]) and reasons.get(id_column) != roles.CHOSEN:
+        if not is_named(vocabulary.SUBJECT_ID, table.names[id_column]) and reasons.get(id_column) != roles.CHOSEN:
             described.pop(id_column, None)
     if not table.names[used[0]] and all((cell or "").isdigit() for cell in described.get(used[0], [""])):
         table.notes.drop("columns", "row numbers", [table.label(used[0])])
@@ -88,8 +89,8 @@ def _holds_serial_numbers(cells: Cells, rows: Ints, used: Ints, reasons: dict[in
     rest = [column for column in used[1:].tolist() if column not in reasons]
     if not rest or not _nearly_distinct(typed):
         return False
-    stem = names.series(name)
-    if stem and any(names.series(table.names[column]) == stem for column in rest):
+    stem = vocabulary.series(name)
+    if stem and any(vocabulary.series(table.names[column]) == stem for column in rest):
         return False
     numbers = cells.values[rows, used[0]]
     is_run = len(rows) > 2 and np.ptp(numbers) == len(rows) - 1
@@ -144,13 +145,17 @@ def _id_column(table: Table, described: dict[int, Column], reasons: dict[int, st
     # A column that is called the sample id is the id even if it repeats: that is an error to report.
     candidates = [
         *sorted(
-            (column for column in named(names.SAMPLE_ID, free) if column in unique or reasons[column] != roles.CHOSEN),
+            (
+                column
+                for column in named(vocabulary.SAMPLE_ID, free)
+                if column in unique or reasons[column] != roles.CHOSEN
+            ),
             key=lambda column: (column not in unique, -len(table.names[column])),
         ),
         *(column for column in row_names if not is_counter(column)),
-        *named(names.RUN_ID, unique),
-        *named(names.SUBJECT_ID, unique),
-        *(column for column in unique if names.squashed(table.names[column]).endswith("id")),
+        *named(vocabulary.RUN_ID, unique),
+        *named(vocabulary.SUBJECT_ID, unique),
+        *(column for column in unique if vocabulary.squashed(table.names[column]).endswith("id")),
         *(column for column in unique if reasons[column] in by_content and not any(table.names[:column])),
         *(column for column in row_names if column in unique),
         # Numbering the rows instead would hide a sample that was entered twice.
@@ -158,7 +163,7 @@ def _id_column(table: Table, described: dict[int, Column], reasons: dict[int, st
             column
             for column in free
             if not any(table.names[:column])
-            and (reasons[column] in by_content or is_named(names.RUN_ID, table.names[column]))
+            and (reasons[column] in by_content or is_named(vocabulary.RUN_ID, table.names[column]))
             and _nearly_distinct(described[column])
         ),
     ]

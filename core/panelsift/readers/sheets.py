@@ -6,8 +6,8 @@ from pathlib import Path
 
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Column
+from panelsift.data.vocabulary import run_name
 from panelsift.readers import limits
-from panelsift.readers.names import run_name
 from panelsift.readers.notes import Notes
 from panelsift.readers.opening import open_grid
 from panelsift.readers.options import UploadOptions

@@ -7,7 +7,7 @@ import numpy as np
 
 from panelsift.base.errors import quoted
 from panelsift.base.schema import Floats
-from panelsift.readers.names import ABOUT_FEATURES, is_named, run_name, squashed
+from panelsift.data.vocabulary import ABOUT_FEATURES, is_named, run_name, squashed
 from panelsift.readers.notes import Notes
 
 # `MW` or `P` may as well be a person's initials or a sample's letter.

@@ -12,8 +12,8 @@ import polars as pl
 from panelsift.base.errors import InputError, unknown_name
 from panelsift.base.schema import Ints
 from panelsift.data.dataset import Column
+from panelsift.data.vocabulary import squashed
 from panelsift.readers.grid import Grid
-from panelsift.readers.names import squashed
 from panelsift.readers.notes import Notes
 from panelsift.readers.numbers import NumberReader, looks_like_number
 from panelsift.readers.options import UploadOptions

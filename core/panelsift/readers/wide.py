@@ -7,10 +7,10 @@ import numpy as np
 
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.schema import Ints
+from panelsift.data import vocabulary
 from panelsift.data.dataset import Dataset
-from panelsift.readers import names
+from panelsift.data.vocabulary import is_named, run_name
 from panelsift.readers.cells import Cells, read_cells
-from panelsift.readers.names import is_named, run_name
 from panelsift.readers.numbers import MISSING, NUMBER, TEXT
 from panelsift.readers.sample_columns import read_sample_columns
 from panelsift.readers.sample_rows import read_sample_rows
@@ -24,7 +24,7 @@ LIKE_SAMPLE = re.compile(
 def read_wide(table: Table, sheet_ids: Collection[str]) -> Dataset:
     """`sheet_ids` is every run name in the sample sheet, which shows along which side the samples lie."""
     columns = range(len(table.names))
-    described = [column for column in columns if names.describes_samples(table.names[column])]
+    described = [column for column in columns if vocabulary.describes_samples(table.names[column])]
     cells = read_cells(table, columns, {0, *described[:200]})
     filled = cells.states != MISSING
     used = np.array([column for column in columns if table.names[column] or filled[:, column].any()], dtype=np.int64)
@@ -56,8 +56,12 @@ def _data_rows(cells: Cells, used: Ints) -> Ints:
         is_note = n_filled[row] == 1 and (text.count(" ") > 1 or not text[0].isalnum() or after_gap)
         is_note |= after_gap and n_filled[row] <= 3 and not (cells.states[row] == NUMBER).any()
         # MAX is a protein.
-        is_statistic = is_named(names.STATISTIC_ROW, text) and text != "MAX"
-        if is_note or is_named(names.SUMMARY_ROW, text) or (is_statistic and ("%" in text or not n_filled[row - 1])):
+        is_statistic = is_named(vocabulary.STATISTIC_ROW, text) and text != "MAX"
+        if (
+            is_note
+            or is_named(vocabulary.SUMMARY_ROW, text)
+            or (is_statistic and ("%" in text or not n_filled[row - 1]))
+        ):
             end = index
         elif not (is_statistic or text == "MAX"):
             break
@@ -89,8 +93,8 @@ def _layout(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) ->
 
     def described(found: list[str]) -> bool:
         return any(
-            not (LIKE_SAMPLE.fullmatch(name) or names.names_features(name))
-            for name in filter(names.describes_samples, found)
+            not (LIKE_SAMPLE.fullmatch(name) or vocabulary.names_features(name))
+            for name in filter(vocabulary.describes_samples, found)
         )
 
     def like_samples(found: list[str]) -> bool:
@@ -98,23 +102,27 @@ def _layout(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) ->
         return 2 * sum(map(bool, matches)) > len(matches)
 
     def like_features(found: list[str]) -> bool:
-        return 2 * sum(bool(names.accessions(name)) for name in found[:200]) > len(found[:200])
+        return 2 * sum(bool(vocabulary.accessions(name)) for name in found[:200]) > len(found[:200])
 
     # The first piece of evidence decides: True for samples in columns, False for samples in rows.
     evidence = [
         (in_sheet(header) > max(0.5, in_sheet(first)), True),
         (of_labels.all() or (in_sheet(first) > 0.5 and wordy[0]), False),
-        (any(is_named(names.SAMPLE_ID, name) and names.squashed(name) != "id" for name in header), False),
+        (any(is_named(vocabulary.SAMPLE_ID, name) and vocabulary.squashed(name) != "id" for name in header), False),
         (
             of_labels.any()
             and not (of_labels.all() or wordy[1:].any() or like_samples(first) or table.names[used[0]] in first),
             True,
         ),
-        (any(map(names.names_features, text_names)) and not described(text_names[1:]), True),
-        (names.names_features(table.names[used[0]]) and not described(header), True),
+        (any(map(vocabulary.names_features, text_names)) and not described(text_names[1:]), True),
+        (vocabulary.names_features(table.names[used[0]]) and not described(header), True),
         (
             described(
-                [name for name in filter(names.describes_samples, header) if not is_named(names.ABOUT_FEATURES, name)]
+                [
+                    name
+                    for name in filter(vocabulary.describes_samples, header)
+                    if not is_named(vocabulary.ABOUT_FEATURES, name)
+                ]
             ),
             False,
         ),
@@ -123,7 +131,7 @@ def _layout(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) ->
         (any(name in first for name in options.annotations), True),
         (bool(wordy[1:].any()) or like_samples(first) or like_features(header), False),
         (described(first[:100] + first[-100:]), True),
-        (names.describes_samples(table.names[used[0]]) or not wordy[0], False),
+        (vocabulary.describes_samples(table.names[used[0]]) or not wordy[0], False),
     ]
     for holds, in_columns in evidence:
         if holds:

@@ -1,16 +1,24 @@
-"""What a column's name says about it, and the names of runs."""
+"""The one vocabulary of names: what a column is called, and how runs and proteins are spelled."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-_SUBJECTS = "subject|patient|donor|individual|participant|person|volunteer|proband|mrn|animal|mouse|rat|bioreplicate"
-_ID = "(?:id|ids|identifier|name|names|code|no|nr|number)"
+_SUBJECTS = (
+    "subject|subj|patient|donor|individual|participant|person|volunteer|proband|pseudonym|mrn|usubjid|"
+    "animal|mouse|rat|bioreplicate"
+)
+_ID = "(?:id|ids|identifier|name|names|code|no|nr|num|number)"
+# Where or when a sample was taken or measured.
+BATCH_WORDS = "batch|site|plate|cent(?:er|re)|lab|laboratory|hospital|clinic|cohort|study|plex|instrument|operator"
+_BATCH = re.compile(rf"(?<![a-z])(?:{BATCH_WORDS}|mixture|date)(?:id|no|s)?(?![a-z])")
 
 # These match `squashed` names. Earlier patterns make better ids.
 SAMPLE_ID = re.compile(f"(?:samples?|specimen|spectrum){_ID}?|id")
 RUN_ID = re.compile(f"(?:run|(?:raw|data)?file|assay(?=name)|source(?=name)|barcode){_ID}?|names?|commentdatafile")
-SUBJECT_ID = re.compile(f"(?:{_SUBJECTS}|case(?=id)){_ID}?")
+SUBJECT_ID = re.compile(f"(?:characteristics|unique|study)?(?:(?:{_SUBJECTS})s?{_ID}?|(?:case|pat|pt){_ID}|pid)")
+# One specimen is from one person, so these mark replicates too where they repeat.
+_SPECIMEN_ID = re.compile(f"(?:characteristics|unique|study)?(?:specimens?{_ID}?|(?:sample|source){_ID})")
 ACCESSION = re.compile(
     "(?:pg|majority|master)?(?:proteins?(?:groups?|ids?|accessions?)?|accessions?|uniprot(?:ids?|accessions?)?)"
 )
@@ -99,6 +107,18 @@ def describes_samples(name: str) -> bool:
     """Only whole names count: `AGER`, `BMI1` and `Sex hormone-binding globulin` are proteins."""
     spellings = {name, _UNIT.sub("", name[:200])}
     return any(is_named(_DESCRIBES, spelling) for spelling in spellings) or _DESCRIBES_BY_SHAPE.search(name) is not None
+
+
+def names_a_subject(name: str) -> bool:
+    """Whether samples that share a value of this column are, by its name, from one person."""
+    letters = re.sub(r"[\W_]", "", name.lower())
+    return bool(SUBJECT_ID.fullmatch(letters) or _SPECIMEN_ID.fullmatch(letters))
+
+
+def names_a_batch(name: str) -> bool:
+    """Whether a column's name says where or when a sample was taken or measured."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return _BATCH.search(words) is not None and not names_a_subject(name)
 
 
 def series(name: str) -> str | None:
