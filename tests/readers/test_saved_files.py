@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from panelsift.base.errors import InputError
-from panelsift.readers import text as text_reader
+from panelsift.readers.files import text as text_reader
 from panelsift.readers.gene_sets import read_gene_sets
-from panelsift.readers.sheets import read_text_table
+from panelsift.readers.samples.sheets import read_text_table
 from tests.readers.files import STUDY, codes, is_the_study, same, text, transposed, workbook
 
 CSV = text(STUDY)

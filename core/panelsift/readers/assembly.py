@@ -8,12 +8,12 @@ import numpy as np
 from panelsift.base.errors import InputError, quoted
 from panelsift.data.dataset import Dataset
 from panelsift.readers.chosen_roles import with_chosen_roles
-from panelsift.readers.join import join_sheet
+from panelsift.readers.files.sources import Source
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.samples import with_subject, without_samples
-from panelsift.readers.sheets import read_sheet
-from panelsift.readers.sources import Source
+from panelsift.readers.samples.join import join_sheet
+from panelsift.readers.samples.sheets import read_sheet
+from panelsift.readers.samples.subjects import with_subject, without_samples
 from panelsift.readers.zeros import without_false_zeros
 
 

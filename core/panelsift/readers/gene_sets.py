@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 from panelsift.base.errors import InputError, quoted
 from panelsift.data.gene_sets import GeneSets, split_names
-from panelsift.readers.decoding import find_encoding
+from panelsift.readers.files.decoding import find_encoding
+from panelsift.readers.files.sources import ZIP, Source, zip_members
 from panelsift.readers.limits import check_limit
-from panelsift.readers.sources import ZIP, Source, zip_members
 
 MAX_BYTES = 50 * 2**20
 
@@ -62,7 +62,7 @@ def read_gene_sets(gmt: bytes, id_map: bytes | None = None) -> GeneSets:
 
 
 def _read_id_map(data: bytes) -> dict[str, list[str]]:
-    from panelsift.readers.sheets import read_text_table  # loads Polars
+    from panelsift.readers.samples.sheets import read_text_table  # loads Polars
 
     with _unpacked(data, "The id map") as source:
         columns = read_text_table(source.path, source.name, header=False).values()

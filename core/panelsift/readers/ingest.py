@@ -12,9 +12,9 @@ from panelsift.base.errors import InputError
 from panelsift.base.shards import Shard
 from panelsift.data.dataset import Dataset
 from panelsift.readers import limits
+from panelsift.readers.files.sources import PARQUET, ZIP, Source, unpacking
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.sources import PARQUET, ZIP, Source, unpacking
 from panelsift.readers.spectra.ingest import combine_spectra, is_spectra, plan_spectra, run_spectra
 
 
@@ -62,7 +62,7 @@ def _size(source: Source) -> int:
         with unpacking(source.name), zipfile.ZipFile(io.BytesIO(content)) as workbook:
             return sum(entry.file_size for entry in workbook.infolist())
     if content.startswith(PARQUET):
-        from panelsift.readers.grid import ParquetGrid
+        from panelsift.readers.files.grid import ParquetGrid
 
         grid = ParquetGrid(source)
         return 8 * grid.count_rows(limits.INLINE_BYTES) * len(next(grid.rows()))

@@ -4,19 +4,19 @@ from collections.abc import Collection
 
 from panelsift.base.errors import InputError, quoted
 from panelsift.data.dataset import Dataset
-from panelsift.readers import vendors
-from panelsift.readers.exports import LongExport, WideExport, first_present, present
-from panelsift.readers.long import read_long
-from panelsift.readers.long_columns import plain_long_table
-from panelsift.readers.mztab import read_mztab
+from panelsift.readers.exports import vendors
+from panelsift.readers.exports.description import LongExport, WideExport, first_present, present
+from panelsift.readers.exports.long import read_long
+from panelsift.readers.exports.mztab import read_mztab
+from panelsift.readers.exports.plates import read_olink_workbook, read_somascan
+from panelsift.readers.exports.protein_rows import quantity_columns, read_protein_rows
+from panelsift.readers.files.opening import open_grid
+from panelsift.readers.files.sources import Source
+from panelsift.readers.layouts.long_columns import plain_long_table
+from panelsift.readers.layouts.wide import read_wide
 from panelsift.readers.notes import Notes
-from panelsift.readers.opening import open_grid
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.plates import read_olink_workbook, read_somascan
-from panelsift.readers.protein_rows import quantity_columns, read_protein_rows
-from panelsift.readers.sources import Source
-from panelsift.readers.table import Table
-from panelsift.readers.wide import read_wide
+from panelsift.readers.tables.table import Table
 
 
 def read_measurements(source: Source, options: UploadOptions, notes: Notes, sheet_ids: Collection[str]) -> Dataset:

@@ -25,7 +25,7 @@ _COMPANION = re.compile(r"samples|sample[ _-]?(sheet|info)|metadata|readme|licen
 
 class SpectraArchive:
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        from panelsift.readers import sources
+        from panelsift.readers.files import sources
 
         self._archive = archive
         self._spectra: list[tuple[str, zipfile.ZipInfo]] = []
@@ -75,7 +75,7 @@ class SpectraArchive:
             return parse_spectrum(data)
 
     def _unpack(self, entry: zipfile.ZipInfo) -> bytes:
-        from panelsift.readers import sources
+        from panelsift.readers.files import sources
 
         name = f"Spectrum {entry.filename!r}"
         sources.check_entries(name, [entry], entry.compress_size)
@@ -98,7 +98,7 @@ def blaming(entry: zipfile.ZipInfo) -> Iterator[None]:
 
 @contextmanager
 def open_spectra(path: Path) -> Iterator[SpectraArchive]:
-    from panelsift.readers import sources  # the readers import this package
+    from panelsift.readers.files import sources
 
     with path.open("rb") as stream:
         if stream.read(2) != sources.ZIP[:2]:

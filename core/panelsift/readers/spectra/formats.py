@@ -46,7 +46,7 @@ def looks_like_spectrum(start: bytes) -> bool:
 
 
 def _encoding(data: bytes) -> str:
-    from panelsift.readers.decoding import find_encoding  # the readers import this package
+    from panelsift.readers.files.decoding import find_encoding  # the readers import this package
 
     if (encoding := find_encoding(data[:HEADER_BYTES])) is None:
         raise InputError("is not mzML, mzXML or text")
@@ -134,8 +134,8 @@ def _parse_text(text: str) -> tuple[Floats, Floats]:
 def _with_commas(cells: "pl.DataFrame", separator: str) -> tuple[Floats, Floats]:
     """The masses show the decimal mark, so in the intensities the other mark separates thousands."""
     from panelsift.readers.notes import Notes
-    from panelsift.readers.numbers import NumberReader
     from panelsift.readers.options import UploadOptions
+    from panelsift.readers.tables.numbers import NumberReader
 
     probe = NumberReader(separator, UploadOptions(), Notes())
     probe.read(cells["mz"].gather_every(len(cells) // 100 + 1))

@@ -7,8 +7,8 @@ import polars as pl
 from panelsift.base.errors import InputError, quoted
 from panelsift.data import vocabulary
 from panelsift.readers import limits
-from panelsift.readers.exports import LongExport
-from panelsift.readers.table import Table
+from panelsift.readers.exports.description import LongExport
+from panelsift.readers.tables.table import Table
 
 
 def plain_long_table(table: Table) -> LongExport | None:

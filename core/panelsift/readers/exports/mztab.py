@@ -8,13 +8,14 @@ import polars as pl
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Column, Dataset
 from panelsift.data.vocabulary import run_name
-from panelsift.readers import limits, vendors
-from panelsift.readers.exports import first_present
-from panelsift.readers.grid import FrameGrid, Grid
+from panelsift.readers import limits
+from panelsift.readers.exports import vendors
+from panelsift.readers.exports.description import first_present
+from panelsift.readers.exports.protein_rows import quantity_columns, read_protein_rows
+from panelsift.readers.files.grid import FrameGrid, Grid
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.protein_rows import quantity_columns, read_protein_rows
-from panelsift.readers.table import Table, tidy
+from panelsift.readers.tables.table import Table, tidy
 
 LATER_SECTIONS = {"PEH", "PSH", "SMH"}
 

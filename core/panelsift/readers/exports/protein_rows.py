@@ -10,12 +10,12 @@ from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.data.dataset import Dataset
 from panelsift.data.vocabulary import run_names
 from panelsift.readers import limits
-from panelsift.readers.annotations import annotations, distinct_names
-from panelsift.readers.cells import read_cells
-from panelsift.readers.exports import WideExport, first_present, kept, named_features
-from panelsift.readers.numbers import MISSING
-from panelsift.readers.statistics import statistics_columns
-from panelsift.readers.table import Table
+from panelsift.readers.exports.description import WideExport, first_present, kept, named_features
+from panelsift.readers.layouts.statistics import statistics_columns
+from panelsift.readers.tables.annotations import annotations, distinct_names
+from panelsift.readers.tables.cells import read_cells
+from panelsift.readers.tables.numbers import MISSING
+from panelsift.readers.tables.table import Table
 
 
 def quantity_columns(table: Table, export: WideExport) -> dict[str, dict[int, re.Match[str]]]:

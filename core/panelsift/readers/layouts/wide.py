@@ -10,11 +10,11 @@ from panelsift.base.schema import Ints
 from panelsift.data import vocabulary
 from panelsift.data.dataset import Dataset
 from panelsift.data.vocabulary import is_named, run_name
-from panelsift.readers.cells import Cells, read_cells
-from panelsift.readers.numbers import MISSING, NUMBER, TEXT
-from panelsift.readers.sample_columns import read_sample_columns
-from panelsift.readers.sample_rows import read_sample_rows
-from panelsift.readers.table import Table
+from panelsift.readers.layouts.sample_columns import read_sample_columns
+from panelsift.readers.layouts.sample_rows import read_sample_rows
+from panelsift.readers.tables.cells import Cells, read_cells
+from panelsift.readers.tables.numbers import MISSING, NUMBER, TEXT
+from panelsift.readers.tables.table import Table
 
 LIKE_SAMPLE = re.compile(
     r"(?i:(?:s|sample|run|patient|pt|subject|ctrl|control|case|healthy|normal|tumou?r|cancer|wt|ko|qc)[ _.-]?\d.*)"

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from panelsift.readers.exports import CONTAMINANT, Drop, Export, LongExport, WideExport
+from panelsift.readers.exports.description import CONTAMINANT, Drop, Export, LongExport, WideExport
 
 TRUE = r"(?:\+|1|true|x|yes)$"
 # The tags that search engines and FASTA tools put before an accession. A group goes by its leading protein.

@@ -11,9 +11,9 @@ import polars as pl
 
 from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.readers import limits
-from panelsift.readers.grid import FrameGrid
+from panelsift.readers.files.grid import FrameGrid
+from panelsift.readers.files.sources import ZIP, Source, check_entries, unpacking
 from panelsift.readers.notes import Notes
-from panelsift.readers.sources import ZIP, Source, check_entries, unpacking
 
 MEND = "Delete stray cells far from the table, or save the sheet as CSV."
 FILLED_CELL = r"""\sr\s*=\s*["'][A-Za-z]+[0-9]+["'](?:[^>]*[^>/])?>"""

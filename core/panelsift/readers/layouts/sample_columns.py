@@ -8,12 +8,12 @@ from panelsift.base.schema import Bools, Ints
 from panelsift.data import vocabulary
 from panelsift.data.dataset import Dataset
 from panelsift.data.vocabulary import is_named
-from panelsift.readers import roles
-from panelsift.readers.annotations import annotations, distinct_names, feature_info
-from panelsift.readers.cells import Cells
-from panelsift.readers.numbers import GARBLED, NUMBER
-from panelsift.readers.statistics import statistics_columns
-from panelsift.readers.table import Table
+from panelsift.readers.layouts import roles
+from panelsift.readers.layouts.statistics import statistics_columns
+from panelsift.readers.tables.annotations import annotations, distinct_names, feature_info
+from panelsift.readers.tables.cells import Cells
+from panelsift.readers.tables.numbers import GARBLED, NUMBER
+from panelsift.readers.tables.table import Table
 
 
 def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) -> Dataset:

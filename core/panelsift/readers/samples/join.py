@@ -7,10 +7,10 @@ from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.data import vocabulary
 from panelsift.data.dataset import Column, Dataset
 from panelsift.data.vocabulary import is_named, run_name
-from panelsift.readers.annotations import annotations
 from panelsift.readers.notes import EXAMPLES, Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.sheets import SDRF_SAMPLE, Sheet
+from panelsift.readers.samples.sheets import SDRF_SAMPLE, Sheet
+from panelsift.readers.tables.annotations import annotations
 
 # In order of preference. A source is one specimen, and so belongs to one person.
 SDRF_SUBJECTS = ("characteristics[individual]", SDRF_SAMPLE)

@@ -10,11 +10,11 @@ from panelsift.base.errors import InputError, quoted
 from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.data import vocabulary
 from panelsift.data.dataset import Column, Dataset
-from panelsift.readers.annotations import annotations
-from panelsift.readers.exports import LongExport, first_present, kept, named_features, present
-from panelsift.readers.long_scan import LongScan
-from panelsift.readers.numbers import NO_TEXT, looks_like_number
-from panelsift.readers.table import Table
+from panelsift.readers.exports.description import LongExport, first_present, kept, named_features, present
+from panelsift.readers.exports.long_scan import LongScan
+from panelsift.readers.tables.annotations import annotations
+from panelsift.readers.tables.numbers import NO_TEXT, looks_like_number
+from panelsift.readers.tables.table import Table
 
 
 def read_long(table: Table, export: LongExport) -> Dataset:

@@ -9,10 +9,10 @@ from panelsift.base.schema import Ints
 from panelsift.data import vocabulary
 from panelsift.data.dataset import Column, Dataset
 from panelsift.data.vocabulary import is_named
-from panelsift.readers import roles
-from panelsift.readers.annotations import annotations, distinct_names, feature_info
-from panelsift.readers.cells import Cells
-from panelsift.readers.table import Table
+from panelsift.readers.layouts import roles
+from panelsift.readers.tables.annotations import annotations, distinct_names, feature_info
+from panelsift.readers.tables.cells import Cells
+from panelsift.readers.tables.table import Table
 
 # Fewer counts may rise in small steps by chance.
 MIN_RISING_ROWS = 6

@@ -10,8 +10,8 @@ from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
 from panelsift.data.vocabulary import CODE_OR_ANALYTE, describes_samples, is_named, series
 from panelsift.readers import limits
-from panelsift.readers.numbers import GARBLED, NUMBER, TEXT, States
-from panelsift.readers.table import Table
+from panelsift.readers.tables.numbers import GARBLED, NUMBER, TEXT, States
+from panelsift.readers.tables.table import Table
 
 MAX_CODE = 10
 MIN_INDEX_ROWS = 8

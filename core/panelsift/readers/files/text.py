@@ -14,9 +14,9 @@ import polars as pl
 
 from panelsift.base.errors import InputError
 from panelsift.readers import limits
-from panelsift.readers.decoding import find_separator
+from panelsift.readers.files.decoding import find_separator
+from panelsift.readers.files.sources import Source
 from panelsift.readers.notes import Notes
-from panelsift.readers.sources import Source
 
 BLOCK_BYTES = 16 * 2**20
 MAX_LINES_IN_CELL = 100

@@ -1,13 +1,13 @@
 """From a file to its grid of cells, whether it is text, a workbook or Parquet."""
 
 from panelsift.base.errors import InputError
-from panelsift.readers.decoding import SAMPLE_BYTES, find_encoding
-from panelsift.readers.grid import Grid, ParquetGrid
+from panelsift.readers.files.decoding import SAMPLE_BYTES, find_encoding
+from panelsift.readers.files.grid import Grid, ParquetGrid
+from panelsift.readers.files.sources import OLD_WORKBOOK, PARQUET, ZIP, Source
+from panelsift.readers.files.text import TextGrid
+from panelsift.readers.files.workbook import read_workbook
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.sources import OLD_WORKBOOK, PARQUET, ZIP, Source
-from panelsift.readers.text import TextGrid
-from panelsift.readers.workbook import read_workbook
 
 # Formats that are not rectangular, by the start of one of their first lines. They are always tab-separated.
 SECTIONED = {"somascan": "^HEADER", "mztab": "MTD\tmzTab-version\t"}

@@ -13,10 +13,10 @@ from panelsift.base.errors import InputError, unknown_name
 from panelsift.base.schema import Ints
 from panelsift.data.dataset import Column
 from panelsift.data.vocabulary import squashed
-from panelsift.readers.grid import Grid
+from panelsift.readers.files.grid import Grid
 from panelsift.readers.notes import Notes
-from panelsift.readers.numbers import NumberReader, looks_like_number
 from panelsift.readers.options import UploadOptions
+from panelsift.readers.tables.numbers import NumberReader, looks_like_number
 
 # How far down the header may be. SomaScan puts a few rows above it for every plate.
 HEAD_ROWS = 1000

@@ -9,14 +9,15 @@ import numpy as np
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Column, Dataset
 from panelsift.data.vocabulary import squashed
-from panelsift.readers import limits, vendors
-from panelsift.readers.annotations import annotations, distinct_names
-from panelsift.readers.cells import read_cells
-from panelsift.readers.exports import Export, kept, named_features
-from panelsift.readers.grid import Grid
+from panelsift.readers import limits
+from panelsift.readers.exports import vendors
+from panelsift.readers.exports.description import Export, kept, named_features
+from panelsift.readers.files.grid import Grid
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.table import HEAD_ROWS, Table, tidy
+from panelsift.readers.tables.annotations import annotations, distinct_names
+from panelsift.readers.tables.cells import read_cells
+from panelsift.readers.tables.table import HEAD_ROWS, Table, tidy
 
 OLINK_HEAD_ROWS = 12
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from panelsift.base.errors import InputError, quoted
 from panelsift.data.dataset import Column
 from panelsift.data.vocabulary import accessions, genes
-from panelsift.readers.numbers import NO_TEXT
-from panelsift.readers.table import Table
+from panelsift.readers.tables.numbers import NO_TEXT
+from panelsift.readers.tables.table import Table
 
 
 def annotations(table: Table, columns: Iterable[tuple[str, Column]]) -> dict[str, Column]:

@@ -8,11 +8,11 @@ from panelsift.base.errors import InputError
 from panelsift.data.dataset import Column
 from panelsift.data.vocabulary import run_name
 from panelsift.readers import limits
+from panelsift.readers.files.opening import open_grid
+from panelsift.readers.files.sources import Source
 from panelsift.readers.notes import Notes
-from panelsift.readers.opening import open_grid
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.sources import Source
-from panelsift.readers.table import Table, find_header
+from panelsift.readers.tables.table import Table, find_header
 
 SDRF_SAMPLE = "source name"
 SDRF_COLUMN = re.compile(r"(?:characteristics|comment|factor value) ?\[")

@@ -12,8 +12,8 @@ from panelsift.base.errors import InputError
 from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
 from panelsift.data.vocabulary import SUMMARY_ROW, squashed
-from panelsift.readers.annotations import feature_info
-from panelsift.readers.table import Table
+from panelsift.readers.tables.annotations import feature_info
+from panelsift.readers.tables.table import Table
 
 # Where a field lists several columns, the first that the file has is used.
 Choices = tuple[str, ...]

@@ -9,8 +9,8 @@ import polars as pl
 
 from panelsift.base.schema import Floats, Ints
 from panelsift.readers import limits
-from panelsift.readers.numbers import MISSING, TEXT, States
-from panelsift.readers.table import Table, tidied
+from panelsift.readers.tables.numbers import MISSING, TEXT, States
+from panelsift.readers.tables.table import Table, tidied
 
 # Ids and annotations lie around the values, and a spreadsheet may pad a table with empty rows.
 SPARE_CELLS = 10_000_000

@@ -7,7 +7,7 @@ from typing import Protocol
 import polars as pl
 
 from panelsift.base.errors import InputError
-from panelsift.readers.sources import Source
+from panelsift.readers.files.sources import Source
 
 BATCH_CELLS = 8_000_000
 

@@ -13,9 +13,9 @@ from panelsift.base.errors import InputError
 from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
 from panelsift.readers import limits
-from panelsift.readers.exports import LongExport, first_present, present
-from panelsift.readers.numbers import TEXT
-from panelsift.readers.table import Table, as_text, tidied, tidy
+from panelsift.readers.exports.description import LongExport, first_present, present
+from panelsift.readers.tables.numbers import TEXT
+from panelsift.readers.tables.table import Table, as_text, tidied, tidy
 
 Batch = Mapping[int, pl.Series]
 Codes = NDArray[np.int32]

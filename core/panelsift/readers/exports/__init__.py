@@ -1,0 +1,1 @@
+"""The exports of search engines and assay vendors."""

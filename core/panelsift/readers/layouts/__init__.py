@@ -1,0 +1,1 @@
+"""Plain tables: where the samples lie, and which columns are measurements."""

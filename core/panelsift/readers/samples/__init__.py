@@ -1,0 +1,1 @@
+"""Sample sheets, and who each sample came from."""
