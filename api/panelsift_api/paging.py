@@ -45,7 +45,7 @@ Time = Annotated[datetime, AfterValidator(_in_utc)]
 
 
 class StoredQuery(PageQuery):
-    """Each field that a subclass adds must equal the column of the same name."""
+    """Each field that a subclass adds, but for `search`, must equal the column of the same name."""
 
     created_after: Time | None = None
     created_before: Time | None = None
@@ -54,6 +54,7 @@ class StoredQuery(PageQuery):
 class NamedQuery(StoredQuery):
     name: str | None = None
     external_id: str | None = None
+    search: str | None = Field(None, max_length=200, description="Words that are all in its name, external id or id")
 
 
 class Stored(BaseModel):
@@ -86,7 +87,8 @@ def stored_list(
 ) -> Response:
     """A list from the database, in which each row is shown as a `view` of its `fields`."""
     equal = query.model_dump(exclude=set(StoredQuery.model_fields), exclude_none=True) | fixed
-    listing = Listing(call.store, source, call.project, equal, query.created_after, query.created_before)
+    words = equal.pop("search", "").split()
+    listing = Listing(call.store, source, call.project, equal, query.created_after, query.created_before, words)
 
     def page(cursor: str | None, limit: int) -> tuple[list[dict[str, Any]], str | None]:
         rows, next_cursor = listing.page(cursor, limit)

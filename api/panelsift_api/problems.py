@@ -35,6 +35,20 @@ _MEANINGS = {
     429: "The project has too many unfinished jobs; retry after `Retry-After` seconds",
     503: "Something that the service needs is away; retry later",
 }
+# The `code` of a refusal that has none of its own.
+_CODES = {
+    400: "malformed_request",
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    409: "conflict",
+    413: "over_limit",
+    415: "wrong_content_type",
+    422: InputError.code,
+    429: "too_many_requests",
+    503: "unavailable",
+}
 _OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError)
 
 
@@ -45,6 +59,10 @@ class Problem(BaseModel):
     detail: str = Field(
         description="The cause and the mend", examples=["There is no column 'diagnosys'. Did you mean 'diagnosis'?"]
     )
+    code: str = Field(description="The kind of refusal, for programs", examples=["unknown_name"])
+    field: str | None = Field(
+        description="The field, upload option or query parameter to change, dotted", examples=["label.column"]
+    )
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -54,9 +72,11 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **members: Any) -> JSONResponse:
+    """`members` may give `code` and `field`, and add others."""
     text = detail.encode(errors="backslashreplace").decode()  # it may quote a lone surrogate from a file
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=text).model_dump() | members
-    return JSONResponse(body, status, headers, media_type=MEDIA_TYPE)
+    code = _CODES.get(status, "internal_error")
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=text, code=code, field=None)
+    return JSONResponse(body.model_dump() | members, status, headers, media_type=MEDIA_TYPE)
 
 
 def answer_errors(app: FastAPI) -> None:
@@ -72,14 +92,16 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
             return problem(error.status_code, detail, error.headers)
         case HTTPException(__cause__=OSError() as cause):  # FastAPI blames the body for a disk that it filled
             return await _answer(request, cause)
+        case HTTPException(__cause__=InputError() as cause):
+            return problem(error.status_code, error.detail, code=cause.code, field=cause.field)
         case ClientDisconnect():
             return problem(400, "The connection closed before the whole body had arrived.")
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case RequestValidationError():
-            return problem(422, _explain_request(request, error))
+            return await _answer(request, _explain_request(request, error))
         case InputError():
-            return problem(422, str(error))
+            return problem(422, str(error), code=error.code, field=error.field)
         case NotFoundError():
             return problem(404, str(error))
         case ConflictError():
@@ -92,7 +114,7 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
     return problem(503, "The database is away, or a disk is full. Try again shortly.", {"Retry-After": "2"})
 
 
-def _explain_request(request: Request, error: RequestValidationError) -> str:
+def _explain_request(request: Request, error: RequestValidationError) -> InputError:
     """FastAPI begins each location with the part of the request that it lies in."""
     part = error.errors()[0]["loc"][0]
     faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()[:100] if fault["loc"][0] == part]

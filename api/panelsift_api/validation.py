@@ -5,24 +5,35 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from panelsift.base.errors import unknown_name
+from panelsift.base.errors import InputError, unknown_name
 
 Location = Sequence[str | int]
 _MOST_FAULTS = 10
+_CODES = {
+    "missing": "missing_field",
+    "union_tag_not_found": "missing_field",
+    "extra_forbidden": "unknown_name",
+    "union_tag_invalid": "unknown_name",
+}
 
 
-def explain(errors: Sequence[Mapping[str, Any]], annotation: Any, sent: Any) -> str:
-    """`errors` came from validating `sent` as `annotation`."""
+def explain(errors: Sequence[Mapping[str, Any]], annotation: Any, sent: Any, *, prefix: str = "") -> InputError:
+    """`errors` came from validating `sent` as `annotation`. The refusal words them all, and has the first's field."""
     by_place: dict[tuple[str | int, ...], list[Mapping[str, Any]]] = {}
     for error in errors[: _MOST_FAULTS * 10]:
         by_place.setdefault(_place(error, sent), []).append(error)
-    sentences = []
+    told = {}
     for place, faults in by_place.items():
         # Each member of a union complains. Those of another type than what was sent have nothing to teach.
         telling = [fault for fault in faults if not _is_wrong_type(fault)]
         if telling or not any(other[: len(place)] == place for other in by_place if other != place):
-            sentences.append(_sentence(place, telling[:1] or faults, annotation))
-    return " ".join(sentences[:_MOST_FAULTS])
+            told[place] = telling[:1] or faults
+    sentences = [_sentence(place, faults, annotation) for place, faults in told.items()]
+    place, (fault, *_) = next(iter(told.items()))
+    if fault["type"].startswith("union_tag"):
+        place = (*place, _unquoted(fault["ctx"]["discriminator"]))
+    field = ".".join(str(part)[:200] for part in place) or None
+    return InputError(prefix + " ".join(sentences[:_MOST_FAULTS]), code=_CODES.get(fault["type"]), field=field)
 
 
 def _is_wrong_type(error: Mapping[str, Any]) -> bool:

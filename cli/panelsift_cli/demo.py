@@ -35,10 +35,10 @@ def demo(arguments: Namespace) -> None:
         connect(data_dir=Path(folder, "data"), database_url=None, broker_url=None) as client,
     ):
         # Only now: the service sets how many threads NumPy may use, which counts only before its import.
-        from panelsift.simulation import planted_markers, simulate_study
+        from panelsift.simulation import demo_study, planted_markers
 
         table = Path(folder, "simulated-study.csv")
-        write_table(simulate_study(effect=1.5), table)
+        write_table(demo_study(), table)
         experiment = client.submit({**SEARCH, "dataset_id": upload(client, table, None, {})})
         report = arguments.report or Path("panelsift-report-demo.html")
         follow(client, experiment["id"], report, as_json=arguments.json, planted=planted_markers())

@@ -35,3 +35,8 @@ def simulate_study(
         features=planted_markers(n_markers) + [f"PROT{number + 1:04d}" for number in range(n_features - n_markers)],
         annotations={"diagnosis": ["cancer" if flag else "healthy" for flag in ill], "study": [*study]},
     )
+
+
+def demo_study() -> Dataset:
+    """The study that the demo and the console offer, with markers strong enough for every search to find."""
+    return simulate_study(effect=1.5)

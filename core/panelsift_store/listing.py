@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, Table, func, select
+from sqlalchemy import ColumnElement, Row, Select, Table, func, or_, select
 
 from panelsift_store import tables
 from panelsift_store.database import owned_row
@@ -53,6 +53,7 @@ class Listing:
         equal: Mapping[str, object],
         created_after: datetime | None = None,
         created_before: datetime | None = None,
+        words: Sequence[str] = (),
     ) -> None:
         self._store, self._source = store, source
         wanted = {"project_id": project_id, **equal}
@@ -62,6 +63,9 @@ class Listing:
             self._conditions.append(columns.created_at > created_after)
         if created_before is not None:
             self._conditions.append(columns.created_at < created_before)
+        for word in words:
+            searched = source.table.c["name", "external_id", "id"]
+            self._conditions.append(or_(*(column.icontains(word, autoescape=True) for column in searched)))
         self._needs_join = any(name not in source.table.c for name in wanted)
 
     def total(self) -> int:

@@ -65,7 +65,7 @@ def refusal(answer, status):
     """The detail of a well-formed problem."""
     problem = body(answer, status)
     assert answer.headers["content-type"] == "application/problem+json"
-    assert problem["status"] == status and problem["title"]
+    assert problem["status"] == status and problem["title"] and problem["code"]
     return problem["detail"]
 
 

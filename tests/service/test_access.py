@@ -51,11 +51,14 @@ def test_a_read_key_reads_and_predicts_and_changes_nothing(stack):
 def test_another_project_sees_nothing(stack):
     owner, stranger = shared_project(stack), Project(stack)
     for method, path, answer in walk(owner, stranger.http):
-        if "{" in path:
+        if path.endswith("/simulated"):
+            stranger.http.delete(answer.headers["location"])
+        elif "{" in path:
             assert "in this project" in refusal(answer, 404)
         elif method == "GET" and path.startswith("/v1") and path != "/v1/audit-log":
             assert body(answer) == {"items": [], "total": 0, "next_cursor": None}
-    assert [entry["action"] for entry in stranger.get("/v1/audit-log")["items"]] == ["key.create"]
+    actions = [entry["action"] for entry in stranger.get("/v1/audit-log")["items"]]
+    assert actions == ["dataset.delete", "dataset.create", "key.create"]
 
 
 def test_another_projects_ids_are_unknown_in_a_body_too(stack):

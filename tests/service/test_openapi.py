@@ -25,6 +25,7 @@ CHECKS = [
 # Generated clients are named after these, so none may change.
 OPERATION_IDS = """
     upload_dataset list_datasets merge_datasets get_dataset delete_dataset list_dataset_samples list_dataset_features
+    simulate_dataset get_dataset_preview
     get_dataset_matrix audit_dataset submit_experiment list_experiments get_experiment delete_experiment
     cancel_experiment get_result list_panels list_candidates list_cells list_splits list_features list_pathways
     get_report list_figures get_figure get_figure_data lock_model list_models get_model delete_model export_model

@@ -12,10 +12,10 @@ from sqlalchemy import Row
 
 from panelsift.audit import Audit, audit_dataset
 from panelsift.audit.merge import Overlap, merge_datasets
-from panelsift.base.errors import InputError
-from panelsift.base.schema import Finding, Schema
+from panelsift.base.schema import Finding, Schema, defined
 from panelsift.readers.ingest import Upload, needs_worker, read_upload
 from panelsift.readers.options import UploadOptions
+from panelsift.simulation import demo_study
 from panelsift_api import changes, forms, paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.bodies import parse_json
@@ -32,6 +32,8 @@ router = keyed_router("/v1/datasets", "datasets")
 
 Status = Literal["processing", "ready", "failed"]
 _WHEN_READY = documented(404, 409)
+_PREVIEWED = 6
+_NAMES = ("gene", "accession")
 
 
 class Annotation(BaseModel):
@@ -79,6 +81,10 @@ class DatasetQuery(paging.NamedQuery):
     status: Status | None = None
 
 
+class FeatureQuery(PageQuery):
+    search: str = Field("", max_length=200, description="Part of its id, gene or accession, in any case")
+
+
 class AuditQuery(Schema):
     label: str | None = Field(None, description="The column of classes; some checks need one")
     subject: str | None = None
@@ -99,6 +105,13 @@ class DatasetFeature(BaseModel):
     id: str
 
 
+class Preview(BaseModel):
+    samples: list[str]
+    features: list[str]
+    annotations: dict[str, list[str | None]]
+    values: list[list[float | None]] = Field(description="A row a sample; null where a value is missing")
+
+
 def _fields(row: Row[Any]) -> dict[str, Any]:
     summary = row.summary or {}
     return row._asdict() | summary | {"overlap": summary.get("details", {}).get("overlap")}
@@ -113,7 +126,7 @@ def _options(call: Context, text: str) -> UploadOptions:
     try:
         return UploadOptions.model_validate(sent)
     except ValidationError as error:
-        raise InputError(f"options: {explain(error.errors(), UploadOptions, sent)}") from error
+        raise explain(error.errors(), UploadOptions, sent, prefix="options: ") from error
 
 
 def _ingest(call: Context, form: DatasetForm, options: UploadOptions, also: Also) -> str:
@@ -172,6 +185,18 @@ async def merge(call: Call, creator: Creating, body: MergeRequest) -> Response:
     return changes.located(answer, router.prefix)
 
 
+@router.post("/simulated", status_code=201, response_model=Dataset, responses=changes.CREATE_ERRORS)
+async def simulate_dataset(call: Call, creator: Creating, body: paging.Naming) -> Response:
+    """The study of `panelsift demo`: three cohorts, in which MARKER1 to MARKER5 tell cancer from healthy."""
+
+    def make(also: Also) -> str:
+        return datasets.add_dataset(call.store, call.project, demo_study(), also=also, **body.model_dump())
+
+    arguments = "dataset", changes.as_sent(body), make, lambda made: _show(call, made)
+    answer = await to_thread.run_sync(creator.create, *arguments, limiter=call.lanes.reading)
+    return changes.located(answer, router.prefix)
+
+
 @router.get("", response_model=Page[Dataset], responses=OR_CSV)
 def list_datasets(call: Call, query: Annotated[DatasetQuery, Query()]) -> Response:
     """Newest first."""
@@ -200,13 +225,29 @@ def list_dataset_samples(call: Call, dataset_id: str, query: Annotated[PageQuery
 
 
 @router.get("/{dataset_id}/features", response_model=Page[DatasetFeature], responses=OR_CSV | _WHEN_READY)
-def list_dataset_features(call: Call, dataset_id: str, query: Annotated[PageQuery, Query()]) -> Response:
+def list_dataset_features(call: Call, dataset_id: str, query: Annotated[FeatureQuery, Query()]) -> Response:
     dataset = datasets.load_dataset(call.store, call.project, dataset_id)
+    names = zip(dataset.features, *(dataset.feature_info.get(key) or dataset.features for key in _NAMES), strict=True)
+    wanted = query.search.casefold()
+    found = [column for column, own in enumerate(names) if wanted in "\n".join(filter(None, own)).casefold()]
 
-    def feature(column: int) -> dict[str, Any]:
+    def feature(position: int) -> dict[str, Any]:
+        column = found[position]
         return {"id": dataset.features[column], **{name: of[column] for name, of in dataset.feature_info.items()}}
 
-    return paging.computed_list("features", query, DatasetFeature, len(dataset.features), feature)
+    return paging.computed_list("features", query, DatasetFeature, len(found), feature)
+
+
+@router.get("/{dataset_id}/preview", responses=_WHEN_READY)
+def get_dataset_preview(call: Call, dataset_id: str) -> Preview:
+    """The first few samples and features, to check by eye how the file was read."""
+    dataset, first = datasets.load_dataset(call.store, call.project, dataset_id), slice(_PREVIEWED)
+    return Preview(
+        samples=dataset.samples[first],
+        features=dataset.features[first],
+        annotations={name: column[first] for name, column in dataset.annotations.items()},
+        values=[[defined(value) for value in row] for row in dataset.values[first, first]],
+    )
 
 
 @router.get(
