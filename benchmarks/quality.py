@@ -36,8 +36,8 @@ def logistic_lasso(x: np.ndarray, y: np.ndarray, unseen: np.ndarray) -> np.ndarr
 
 def one_draw(task: Task, draw: int, with_paper: bool, auto: bool) -> dict[str, float]:
     study = load(task)
-    half = task.n_development / (study.subjects.max() + 1 if task.file == MICE else len(study.y)) / 2
-    parts = stratified_parts(study.y, study.subjects, [half, half], stream(draw, "quality study"))
+    half = task.n_development / (study.subjects.max() + 1 if task.file == MICE else len(study)) / 2
+    parts = stratified_parts(study.strata, study.subjects, [half, half], stream(draw, "quality study"))
     columns = {"truth": study.column("truth"), "person": study.column("person"), "part": parts.astype(str).tolist()}
     dataset = Dataset(study.values, study.samples, study.features, columns)
     search = {
@@ -52,8 +52,8 @@ def one_draw(task: Task, draw: int, with_paper: bool, auto: bool) -> dict[str, f
     baselines = default.result.baselines
     aucs = {"Default": default.result.estimate.auc, "Lasso": baselines.lasso.auc}
     steps, measured = study.fit_preprocessing(Preprocessing(**dict(default.spec.preprocessing)), np.flatnonzero(parts))
-    scores = logistic_lasso(steps.standardize(measured), study.y[parts > 0], steps.apply(study.values[parts == 0]))
-    aucs["Logistic lasso"] = auc(scores, study.y[parts == 0] == 1)
+    scores = logistic_lasso(steps.standardize(measured), study.strata[parts > 0], steps.apply(study.values[parts == 0]))
+    aucs["Logistic lasso"] = auc(scores, study.strata[parts == 0] == 1)
     aucs["Top five by F"] = baselines.top_ranked.auc
     aucs["Default without ranks"] = panelsift.run(search | {"scale": "standard"}, dataset).result.estimate.auc
     if with_paper:

@@ -6,7 +6,8 @@ from functools import cache
 
 import panelsift
 from benchmarks.harness import reference_data
-from panelsift.study.design import Design, Study, select_study
+from panelsift.study.design import Design, select_study
+from panelsift.study.study import Study
 
 PROSTATE, CSF = "evms-prostate/peaks_first_spectrum.csv.gz", "alzheimer-csf/alzheimer.csv.gz"
 COLORECTAL = "crc-srm/derived_protein_log2ratio.csv"

@@ -8,9 +8,10 @@ from sklearn.metrics import roc_auc_score
 
 from panelsift.audit import audit_dataset, audit_study, cohort_shift
 from panelsift.base.errors import InputError
+from panelsift.outcomes import Label
 from panelsift.readers import read
 from panelsift.simulation import simulate_study
-from panelsift.study.design import Design, Label, select_study
+from panelsift.study.design import Design, select_study
 
 ILL = np.arange(200) % 2 == 1
 
@@ -75,7 +76,7 @@ def test_a_shift_is_measured_in_log2_without_reading_labels():
     assert "B" in shift.cohorts
     assert (shift.median_difference, shift.unit) == (pytest.approx(1, abs=0.06), "log2")
     study = study_of(dataset)
-    warnings = cohort_shift(replace(study, y=None), "study")
+    warnings = cohort_shift(replace(study, outcome=None), "study")
     assert [warning.code for warning in warnings] == ["cohort_shift"]
     assert audit_study(study, "study") == warnings
 

@@ -7,7 +7,8 @@ import pytest
 from panelsift.audit.replicates import guard_replicates
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Dataset
-from panelsift.study.design import Design, Label, select_study
+from panelsift.outcomes import Label
+from panelsift.study.design import Design, select_study
 
 
 def table(values, classes=None, ids=None, **annotations):

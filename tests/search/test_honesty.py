@@ -109,9 +109,9 @@ def test_labels_are_permuted_within_cohorts():
     dataset = small_study()
     dataset = annotated(dataset, diagnosis=np.where((np.arange(100) < 30) | is_cancer(dataset), "cancer", "healthy"))
     development = select_cohorts(search(dataset).spec, dataset).development
-    permuted = development.permuted("study", np.random.default_rng(0)).study.y
-    assert (permuted != development.study.y).any()
-    assert permuted[development.training].sum() == development.study.y[development.training].sum()
+    permuted = development.permuted("study", np.random.default_rng(0)).study.strata
+    assert (permuted != development.study.strata).any()
+    assert permuted[development.training].sum() == development.study.strata[development.training].sum()
 
 
 def test_baselines_are_measured_on_the_test_set_and_a_tie_with_one_is_flagged():

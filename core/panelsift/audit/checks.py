@@ -8,10 +8,13 @@ from pydantic import Field
 from panelsift.audit import cohorts, labels, samples
 from panelsift.audit.profiles import log_profiles, measured_values
 from panelsift.audit.replicates import Evidence, batch_columns, replicate_evidence, subject_columns
+from panelsift.base.groups import codes
 from panelsift.base.schema import Finding, Schema
 from panelsift.data.dataset import Column, Dataset
+from panelsift.outcomes import Classes, Label
 from panelsift.preprocessing.transforms import detected
-from panelsift.study.design import Design, Label, Study, codes, select_study, unlabelled_warning
+from panelsift.study.design import Design, select_study
+from panelsift.study.study import Study
 
 # The annotation that a merge adds.
 COHORT = "cohort"
@@ -41,7 +44,7 @@ class Audit(Schema):
 def audit_study(study: Study, cohort_column: str | None = None) -> list[Finding]:
     """The warnings of an experiment. Reads every label of the study, so it must not be given a sealed test set."""
     cohort_column = cohort_column or _merged_cohorts(study.dataset)
-    shifted = [cohort_column] if cohort_column and cohort_column != study.label_column else []
+    shifted = [cohort_column] if cohort_column and cohort_column not in study.outcome_columns else []
     return _audit(study, cohort_column, shifted).warnings
 
 
@@ -74,7 +77,7 @@ def audit_dataset(
         *(item.finding() for item in evidence),
         *cohorts.shared_subject_warnings(shared),
         *audit.warnings,
-        *unlabelled_warning(study.counts()),
+        *study.counts().findings(),
     ]
     return audit.model_copy(update={"replicates": evidence, "shared_subjects": shared, "warnings": warnings})
 
@@ -113,7 +116,7 @@ def _batches(study: Study, cohort_column: str | None) -> dict[str, Column]:
     """The columns that may confound the label, by name. Of those that group the samples alike, the first."""
     distinct: dict[bytes, tuple[str, Column]] = {}
     for name in filter(None, [cohort_column, *batch_columns(study), study.batch_column]):
-        if name != study.label_column:  # cases and controls are often called cohorts
+        if name not in study.outcome_columns:  # cases and controls are often called cohorts
             column = study.column(name)
             distinct.setdefault(codes(column).tobytes(), (name, column))
     return dict(distinct.values())
@@ -133,20 +136,16 @@ def _whole_study(
         annotations[subject] = [who or f"sample {sample}" for who, sample in named]
     if label is not None:
         design = Design(label=label, subject=subject, batch=batch)
-        return select_study(design, replace(dataset, annotations=annotations), split_column=cohort)
+        return select_study(design, replace(dataset, annotations=annotations), reserved=[cohort])
     features = sorted(set(dataset.features) - {subject, batch, cohort})
     keys = dataset.samples if dataset.has_ids else dataset.fingerprints
     rows = np.argsort(keys, kind="stable")
     return Study(
         dataset=dataset,
         rows=rows,
-        values=dataset.values[np.ix_(rows, np.array([dataset.feature_index[name] for name in features], dtype=int))],
         features=features,
-        n_clinical=0,
-        classes=["all"],
-        y=np.zeros(len(rows), dtype=np.int64),
+        outcome=Classes(np.zeros(len(rows), dtype=np.int64), ["all"]),
         subjects=np.arange(len(rows)) if subject is None else codes([annotations[subject][row] for row in rows]),
-        label_column=None,
         subject_column=subject,
         batch_column=batch,
         batches=None,

@@ -9,11 +9,12 @@ from scipy.special import chdtrc
 
 from panelsift.audit.profiles import Profiles
 from panelsift.base.errors import quoted
+from panelsift.base.groups import codes
 from panelsift.base.schema import Finding, Floats, Ints, Schema
 from panelsift.data.dataset import Column
 from panelsift.outcomes.metrics import macro_auc
 from panelsift.preprocessing.transforms import medians_of_sorted
-from panelsift.study.design import Study, codes
+from panelsift.study.study import Study
 
 _CONFOUNDED_P = 0.005
 _CONFOUNDED_AUC = 0.6
@@ -52,14 +53,14 @@ def measure_confounding(study: Study, name: str, column: Column) -> Confounding 
     levels = sorted({value for value in column if value is not None})
     code_of = {level: code for code, level in enumerate(levels)}
     batch = np.array([code_of[value] for value in column if value is not None], dtype=np.int64)
-    present, y = np.unique(study.y[known], return_inverse=True)
+    present, y = np.unique(study.strata[known], return_inverse=True)
     _, once = np.unique((study.subjects[known] * len(levels) + batch) * len(present) + y, return_index=True)
     if len(present) < 2 or not 2 <= len(levels) <= len(once) / 2:
         return None
     counts = np.zeros((len(levels), len(present)), dtype=np.int64)
     np.add.at(counts, (batch[once], y[once]), 1)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(once)
-    classes = [study.classes[code] for code in present]
+    classes = [study.outcome.levels[code] for code in present]
     return Confounding(
         column=name,
         auc=macro_auc((counts / counts.sum(axis=1, keepdims=True))[batch[once]], y[once]),

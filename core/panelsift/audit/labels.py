@@ -5,12 +5,12 @@ from pydantic import Field
 from scipy.special import chdtrc, ndtr
 
 from panelsift.base.errors import quoted
+from panelsift.base.groups import subject_cells
 from panelsift.base.randomness import stream
 from panelsift.base.schema import Bools, Finding, Floats, Ints, Schema
-from panelsift.outcomes.metrics import auc
 from panelsift.stats.mixed_model import compare_classes
-from panelsift.study.design import Study
-from panelsift.study.splits import subject_cells
+from panelsift.stats.roc import auc
+from panelsift.study.study import Study
 
 _GIVEAWAY_AUC = 0.98
 # After allowing for the number of features.
@@ -38,7 +38,7 @@ class Missingness(Schema):
 
 def find_giveaways(study: Study) -> list[Giveaway]:
     rows = _one_a_subject(study)
-    y = study.y[rows]
+    y = study.strata[rows]
     present = np.unique(y)
     tested = present[1:] if len(present) <= 2 else present
     found = []
@@ -53,7 +53,7 @@ def find_giveaways(study: Study) -> list[Giveaway]:
             area = 0.5 + abs(auc(values[seen], inside[seen]) - 0.5)
             p_value = 2 * ndtr((0.5 - area) / np.sqrt((n_in + n_out + 1) / (12 * n_in * n_out)))
             if area >= _GIVEAWAY_AUC and p_value * len(study.features) * len(tested) < 10 * _SIGNIFICANT:
-                found.append(Giveaway(feature=study.features[feature], separates=study.classes[code], auc=area))
+                found.append(Giveaway(feature=study.names[feature], separates=study.outcome.levels[code], auc=area))
     return sorted(found, key=lambda item: (-item.auc, item.feature))
 
 
@@ -82,10 +82,10 @@ def giveaway_warnings(found: list[Giveaway]) -> list[Finding]:
 
 def measure_missingness(study: Study, seen: Bools) -> Missingness:
     rows = _one_a_subject(study)
-    present, y = np.unique(study.y[rows], return_inverse=True)
+    present, y = np.unique(study.strata[rows], return_inverse=True)
     sizes = np.bincount(y)
     rates = 1 - np.array([seen[rows[y == code]].sum(axis=0) for code in range(len(sizes))]) / sizes[:, None]
-    by_class = {study.classes[code]: float(rate) for code, rate in zip(present, rates.mean(axis=1), strict=True)}
+    by_class = {study.outcome.levels[code]: float(rate) for code, rate in zip(present, rates.mean(axis=1), strict=True)}
     if not 2 <= len(sizes) < len(y):
         return Missingness(by_class=by_class, p_value=None, features=[])
     overall = sizes @ rates / len(y)
@@ -118,4 +118,4 @@ def missingness_warnings(measured: Missingness) -> list[Finding]:
 
 def _one_a_subject(study: Study) -> Ints:
     """Each subject's first sample in each class, since replicates would make any difference look significant."""
-    return np.sort(subject_cells(study.y, study.subjects)[0])
+    return np.sort(subject_cells(study.strata, study.subjects)[0])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from panelsift.audit.profiles import log_profiles, measured_values, spread
 from panelsift.base.schema import Floats, Ints
 from panelsift.preprocessing.transforms import detected
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 # Look-alikes are closer to each other than this share of the distance to anyone else.
 _GAP = 0.7

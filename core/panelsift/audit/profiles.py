@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from panelsift.base.schema import Floats, Ints
 from panelsift.preprocessing import Preprocessing, resolve_preprocessing
 from panelsift.preprocessing.transforms import detected
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 # More features would cost time and tell no more about whether two samples are alike.
 _MAX_FEATURES = 1000
@@ -55,7 +55,7 @@ def log_profiles(study: Study) -> Profiles:
 
 
 def measured_values(study: Study) -> Floats:
-    return study.values[:, : len(study.features) - study.n_clinical]
+    return study.raw()
 
 
 def spread(count: int, most: int) -> Ints:

@@ -11,9 +11,11 @@ from pydantic import Field
 from panelsift.audit.lookalikes import Group, Lookalikes, exact_copies, find_lookalikes
 from panelsift.audit.profiles import log_profiles
 from panelsift.base.errors import InputError, quoted
+from panelsift.base.groups import codes
 from panelsift.base.schema import Finding, Ints, Schema
 from panelsift.data.dataset import Column
-from panelsift.study.design import Design, Study, codes
+from panelsift.study.design import Design
+from panelsift.study.study import Study
 
 # Shares of samples that have a look-alike.
 _REFUSE_ABOVE = 0.3
@@ -108,7 +110,7 @@ def _names_a_subject(name: str) -> bool:
 
 
 def _person_columns(study: Study) -> dict[str, Column]:
-    columns = {name: study.column(name) for name in subject_columns(study) if name != study.label_column}
+    columns = {name: study.column(name) for name in subject_columns(study) if name not in study.outcome_columns}
     # With two values, a column called `patient` says whether, not who.
     return {name: column for name, column in columns.items() if len(set(column) - {None}) > 2}
 
@@ -178,8 +180,8 @@ def _are_alike(study: Study, groups: list[tuple[int, ...]]) -> bool:
     if len(groups) < _MIN_STEMS or np.median([len(rows) for rows in groups]) > _LARGEST_STEM:
         return False
     z = log_profiles(study).standardized()
-    for code in np.unique(study.y):
-        z[study.y == code] -= z[study.y == code].mean(axis=0)
+    for code in np.unique(study.strata):
+        z[study.strata == code] -= z[study.strata == code].mean(axis=0)
     z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12)
     within = np.array([np.einsum("np,np->n", z[list(rows[1:])], z[list(rows[:-1])]).mean() for rows in groups])
     return bool(within.mean() > max(0.1, 3 * within.std(ddof=1) / np.sqrt(len(groups))))
@@ -197,7 +199,9 @@ def _copies(study: Study, copies: list[tuple[int, ...]]) -> Iterable[Evidence]:
 def _lookalikes(study: Study, copies: list[tuple[int, ...]], found: Lookalikes) -> Iterable[Evidence]:
     kept = set(_across_subjects(study, _unexplained(study, [group.members for group in found.groups]))) - set(copies)
     groups = [group for group in found.groups if group.members in kept]
-    groups = [one for one in groups if len(one.members) <= _LARGEST_MIXED or np.ptp(study.y[list(one.members)]) == 0]
+    groups = [
+        one for one in groups if len(one.members) <= _LARGEST_MIXED or np.ptp(study.strata[list(one.members)]) == 0
+    ]
     share = found.share(groups) if len(groups) >= _MIN_GROUPS else 0.0
     decisive = share > _REFUSE_ABOVE and found.beats(groups, min(found.chance, _HIGHEST_CHANCE), errors=3)
     if decisive or (share > _WARN_ABOVE and found.beats(groups, found.chance, errors=2)):
@@ -245,7 +249,7 @@ def _unexplained(study: Study, groups: list[tuple[int, ...]]) -> list[tuple[int,
     """Without the groups that are simply a whole class or batch."""
     if not groups:
         return groups
-    partitions: list[Ints] = [study.y, *(codes(study.column(name)) for name in batch_columns(study))]
+    partitions: list[Ints] = [study.strata, *(codes(study.column(name)) for name in batch_columns(study))]
     if study.batches is not None:
         partitions.append(study.batches)
     whole = {rows for partition in partitions for rows in _groups([str(code) for code in partition.tolist()])}

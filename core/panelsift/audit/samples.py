@@ -6,7 +6,7 @@ from pydantic import Field
 from panelsift.audit.profiles import Profiles
 from panelsift.base.errors import quoted
 from panelsift.base.schema import Bools, Finding, Schema
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 # Of the number of features that the median sample has.
 _NEARLY_EMPTY = 0.1

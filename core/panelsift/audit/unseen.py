@@ -6,10 +6,13 @@ import numpy as np
 
 from panelsift.audit.replicates import Evidence, replicate_evidence
 from panelsift.base.errors import InputError, quoted
+from panelsift.base.groups import codes
 from panelsift.base.schema import Finding, Ints
 from panelsift.data.fingerprints import sample_marks
 from panelsift.models.model import Model
-from panelsift.study.design import Design, Study, codes
+from panelsift.outcomes import Classes
+from panelsift.study.design import Design
+from panelsift.study.study import Study
 
 _MEND = "Choose unseen subjects with `where`, or use another dataset."
 _OVERRULE = 'If these really are other people, set "independent_samples": true.'
@@ -67,14 +70,11 @@ def _signs_across(design: Design, study: Study, development: Ints) -> list[Evide
         column = dataset.column(name)
         return codes([column[row] for row in rows])
 
-    y = column_codes(design.label.column)
-    columns = np.array([dataset.feature_index[name] for name in study.features])
+    y = column_codes(study.outcome_columns[-1])
     both = replace(
         study,
         rows=rows,
-        values=dataset.values[np.ix_(rows, columns)],
-        classes=[str(code) for code in range(y.max() + 1)],
-        y=y,
+        outcome=Classes(y, [str(code) for code in range(y.max() + 1)]),
         subjects=codes(np.isin(rows, development).tolist()),
         batches=None if design.batch is None else column_codes(design.batch),
     )

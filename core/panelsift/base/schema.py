@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -33,3 +33,8 @@ class Finding(Schema):
 def defined(value: Any) -> float | None:
     """The number, or None where it is NaN or infinite."""
     return float(value) if np.isfinite(value) else None
+
+
+def optional(description: str | None = None) -> Any:
+    """A field that is left out of the JSON where it does not apply, so that stored documents keep their form."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)

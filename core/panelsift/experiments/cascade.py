@@ -16,7 +16,9 @@ from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, NullPlan, O
 from panelsift.learners import INCONCLUSIVE, AnyClassifier
 from panelsift.learners.linear_svm import LinearSvm
 from panelsift.models.model import Model
-from panelsift.study.design import Level, SampleCounts, Study, select_study
+from panelsift.outcomes import Level
+from panelsift.study.design import select_study
+from panelsift.study.study import SampleCounts, Study
 from panelsift.validation.admission import admit, check_width, fewest_features, resolve_classifier
 from panelsift.validation.estimate import best_cell_estimate
 from panelsift.validation.folds import Fold, Folds, Selection
@@ -57,12 +59,12 @@ class CascadeResult(Performance, Result):
 
 def plan(spec: CascadeSpec, inputs: Inputs) -> Plan[CascadeSpec]:
     spec, study, warnings = admit(spec, inputs.dataset)
-    _check_tree(spec.stages, study.classes)
+    _check_tree(spec.stages, study.outcome.levels)
     folds = Folds(study, spec.preprocessing, Splits.draw(spec.resampling, study, spec.seed))
     available, stages = fewest_features(folds), []
     for number, (stage, step) in enumerate(zip(spec.stages, _steps(spec, study), strict=True)):
         check_width(stage.n_features, available, f"stages[{number}].n_features")
-        trained = int((~folds.splits.held_out[:, step.group_of[study.y] >= 0]).sum(axis=1).min())
+        trained = int((~folds.splits.held_out[:, step.group_of[study.strata] >= 0]).sum(axis=1).min())
         classifier = resolve_classifier(stage.classifier, stage.n_features, trained)
         stages.append(stage.model_copy(update={"classifier": classifier}))
     spec, n_splits = spec.model_copy(update={"stages": stages}), len(folds.splits)
@@ -89,7 +91,7 @@ def combine(plan: Plan[CascadeSpec], inputs: Inputs, outputs: Iterable[Arrays]) 
     calls = [records[f"calls{number}"][0] for number in range(len(steps))]
     stages = []
     for number, (stage, step) in enumerate(zip(spec.stages, steps, strict=True)):
-        groups, names = step.group_of[study.y], [" + ".join(group) for group in stage.between]
+        groups, names = step.group_of[study.strata], [" + ".join(group) for group in stage.between]
         members = groups >= 0
         truth = Truth(names, groups[members], study.subjects[members], splits.of_samples(members))
         own = calls[number][members[np.nonzero(splits.held_out)[1]]]
@@ -102,7 +104,7 @@ def combine(plan: Plan[CascadeSpec], inputs: Inputs, outputs: Iterable[Arrays]) 
                 features=feature_shares(records[f"chosen{number}"], [stage.n_features], study.features),
             )
         )
-    truth, final = Truth(study.classes, study.y, study.subjects, splits), _route(steps, calls)
+    truth, final = Truth(study.outcome.levels, study.strata, study.subjects, splits), _route(steps, calls)
     result = CascadeResult(
         **dict(truth.performance(final)),
         samples=study.counts(),
@@ -151,7 +153,14 @@ def _folds(spec: CascadeSpec, dataset: Dataset, shared: Arrays) -> Folds:
 
 def _steps(spec: CascadeSpec, study: Study) -> list[Step]:
     return [
-        Step(study.classes, stage.between, [stage.classifier], np.array([stage.n_features]), stage.selection, spec.seed)
+        Step(
+            study.outcome.levels,
+            stage.between,
+            [stage.classifier],
+            np.array([stage.n_features]),
+            stage.selection,
+            spec.seed,
+        )
         for stage in spec.stages
     ]
 

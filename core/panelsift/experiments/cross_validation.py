@@ -21,7 +21,9 @@ from panelsift.learners.lda import Lda
 from panelsift.learners.linear_svm import LinearSvm
 from panelsift.learners.qda import Qda
 from panelsift.models.model import Model
-from panelsift.study.design import SampleCounts, Study, select_study
+from panelsift.outcomes import Classes
+from panelsift.study.design import select_study
+from panelsift.study.study import SampleCounts, Study
 from panelsift.validation.admission import admit, check_width, fewest_features, resolve_classifier
 from panelsift.validation.estimate import best_cell_estimate, mean_estimate
 from panelsift.validation.folds import Folds, Selection
@@ -73,7 +75,9 @@ def plan(spec: CrossValidationSpec, inputs: Inputs) -> Plan[CrossValidationSpec]
     spec = spec.model_copy(update={"classifiers": classifiers, "feature_counts": counts})
     n_runs = len(pairs) * _runs_each(spec, splits)
     seconds = _split_seconds(spec, compared) / len(pairs)
-    shards, cpu_seconds = shards_of(n_runs, seconds, compared[0].seconds()[0] * len(study.classes) / len(pairs[0]))
+    shards, cpu_seconds = shards_of(
+        n_runs, seconds, compared[0].seconds()[0] * len(study.outcome.levels) / len(pairs[0])
+    )
     n_fits = n_runs * len(classifiers) * len(counts)
     return Plan(spec, shards, n_fits, cpu_seconds, splits.to_arrays(), warnings)
 
@@ -93,7 +97,7 @@ def combine(
     cells: list[Cell] = []
     comparisons, chosen, done = [], [], 0
     for number, codes in enumerate(_compared(spec, study)):
-        members, classes = np.isin(study.y, codes), [study.classes[code] for code in codes]
+        members, classes = np.isin(study.strata, codes), [study.outcome.levels[code] for code in codes]
         truth = Truth(classes, _relabelled(study, codes)[members], study.subjects[members], splits.of_samples(members))
         n_fitted = len(truth.y) * (n_runs - len(splits.with_inner))
         ends = done + np.cumsum(
@@ -116,7 +120,7 @@ def combine(
             cells.append(Cell(**dict(performance), classifier=classifier, n_features=count))
     alone = comparisons[0] if len(comparisons) == 1 else None
     result = CrossValidationResult(
-        classes=study.classes,
+        classes=study.outcome.levels,
         samples=study.counts(),
         cells=cells,
         features=alone.features if alone else feature_shares(np.hstack(chosen), widths, study.features),
@@ -132,7 +136,7 @@ def plan_null(spec: CrossValidationSpec, dataset: Dataset) -> NullPlan:
     splits = Splits.draw(spec.resampling, study, spec.seed)
     compared = [_folds(spec, study, splits, codes) for codes in _compared(spec, study)]
     cells = [
-        {"classifier": classifier, "n_features": count, "classes": folds.study.classes}
+        {"classifier": classifier, "n_features": count, "classes": folds.study.outcome.levels}
         for folds, (classifier, count) in product(compared, _grid(spec))
     ]
     seconds = len(splits) * _split_seconds(spec, compared) + 2e-4 * len(compared)
@@ -160,7 +164,7 @@ def refit(spec: CrossValidationSpec, result: CrossValidationResult, dataset: Dat
             best = f"The most accurate was {result.estimate.cell}"
         raise InputError(f"Give the `cell` to lock, from 0 to {len(result.cells) - 1}. {best}.")
     wanted, study = result.cells[cell], select_study(spec, dataset)
-    folds = _folds(spec, study, Splits.none(study), [study.classes.index(name) for name in wanted.classes])
+    folds = _folds(spec, study, Splits.none(study), [study.outcome.levels.index(name) for name in wanted.classes])
     alone = spec.model_copy(update={"classifiers": [wanted.classifier], "feature_counts": [wanted.n_features]})
     return lock_steps(folds, [_step(alone, folds.study)])
 
@@ -186,22 +190,28 @@ def _runs_each(spec: CrossValidationSpec, splits: Splits) -> int:
 
 def _compared(spec: CrossValidationSpec, study: Study) -> list[list[int]]:
     """The classes of each comparison. In a pair, the positive one comes second."""
-    codes = list(range(len(study.classes)))
+    codes = list(range(len(study.outcome.levels)))
     if not spec.pairwise:
         return [codes]
     return [
-        sorted(pair, key=lambda code: study.classes[code] == spec.label.positive) for pair in combinations(codes, 2)
+        sorted(pair, key=lambda code: study.outcome.levels[code] == spec.label.positive)
+        for pair in combinations(codes, 2)
     ]
 
 
 def _relabelled(study: Study, codes: list[int]) -> Ints:
-    return (study.y[:, None] == codes).argmax(axis=1)
+    return (study.strata[:, None] == codes).argmax(axis=1)
 
 
 def _folds(spec: CrossValidationSpec, study: Study, splits: Splits, codes: list[int]) -> Folds:
-    if len(codes) < len(study.classes):
-        members = np.isin(study.y, codes)
-        study = replace(study, y=_relabelled(study, codes), classes=[study.classes[code] for code in codes])
+    if len(codes) < len(study.outcome.levels):
+        members = np.isin(study.strata, codes)
+        study = replace(
+            study,
+            outcome=Classes(
+                _relabelled(study, codes), [study.outcome.levels[code] for code in codes], spec.label.positive
+            ),
+        )
         study, splits = study.subset(members), splits.of_samples(members)
     return Folds(study, spec.preprocessing, splits)
 
@@ -216,8 +226,8 @@ def _grid(spec: CrossValidationSpec) -> list[tuple[AnyClassifier, int]]:
 
 
 def _step(spec: CrossValidationSpec, study: Study) -> Step:
-    between = [[name] for name in study.classes]
-    return Step(study.classes, between, [*spec.classifiers], np.sort(_counts(spec)), spec.selection, spec.seed)
+    between = [[name] for name in study.outcome.levels]
+    return Step(study.outcome.levels, between, [*spec.classifiers], np.sort(_counts(spec)), spec.selection, spec.seed)
 
 
 def _split_seconds(spec: CrossValidationSpec, compared: list[Folds]) -> float:

@@ -16,7 +16,8 @@ from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, Outcome, Pl
 from panelsift.preprocessing import Preprocessing, resolve_preprocessing
 from panelsift.stats.false_discovery import q_values
 from panelsift.stats.mixed_model import FeatureTests, compare_classes
-from panelsift.study.design import SampleCounts, Study, select_study
+from panelsift.study.design import select_study
+from panelsift.study.study import SampleCounts, Study
 from panelsift.validation.admission import admit
 
 Scale = Literal["log2", "log1p", "linear"]
@@ -74,9 +75,9 @@ def plan(spec: DifferentialSpec, inputs: Inputs) -> Plan[DifferentialSpec]:
     spec, study, warnings = admit(spec, inputs.dataset)
     _require_testable(spec, study)
 
-    n_terms = len(study.classes) + (0 if study.batches is None else int(study.batches.max()))
+    n_terms = len(study.outcome.levels) + (0 if study.batches is None else int(study.batches.max()))
     iterates = study.has_replicates or study.batches is not None
-    seconds_each = 1e-5 + 2e-8 * n_terms * (len(study.y) + n_terms**2) if iterates else 1e-8 * len(study.y)
+    seconds_each = 1e-5 + 2e-8 * n_terms * (len(study) + n_terms**2) if iterates else 1e-8 * len(study)
     # Each shard preprocesses the whole matrix, so it must have at least that much work of its own.
     preparation = 5e-8 * study.values.size
     shards = ranges(len(study.features), seconds_each / max(1, preparation / SHARD_SECONDS))
@@ -88,10 +89,10 @@ def run(plan: Plan[DifferentialSpec], inputs: Inputs, shard: Shard) -> Arrays:
     study = select_study(plan.spec, inputs.dataset)
     steps, measured = study.fit_preprocessing(plan.spec.preprocessing)
     columns = slice(*np.searchsorted(steps.kept, [shard["start"], shard["stop"]]))
-    values, n_classes = measured[:, columns], len(study.classes)
-    tests = compare_classes(values, study.y, n_classes, study.subjects, study.batches)
+    values, n_classes = measured[:, columns], len(study.outcome.levels)
+    tests = compare_classes(values, study.strata, n_classes, study.subjects, study.batches)
     present = ~np.isnan(values)
-    observed = np.array([present[study.y == code].sum(axis=0) for code in range(n_classes)])
+    observed = np.array([present[study.strata == code].sum(axis=0) for code in range(n_classes)])
     return {**asdict(tests), "observed": observed, "kept": steps.kept[columns]}
 
 
@@ -118,8 +119,8 @@ def combine(plan: Plan[DifferentialSpec], inputs: Inputs, outputs: Iterable[Arra
         "log2_fold_change": _log2_fold_changes(tests.means, scale),
         "variance.subject": tests.subject_variance,
         "variance.residual": tests.residual_variance,
-        **{f"mean.{name}": means for name, means in zip(study.classes, tests.means, strict=True)},
-        **{f"observed.{name}": counts for name, counts in zip(study.classes, observed, strict=True)},
+        **{f"mean.{name}": means for name, means in zip(study.outcome.levels, tests.means, strict=True)},
+        **{f"observed.{name}": counts for name, counts in zip(study.outcome.levels, observed, strict=True)},
     }
     order = np.lexsort((-tests.f, tests.p_value))  # p can underflow to zero; NaN sorts last
     table = Table({name: column[order] for name, column in columns.items()}, labels)
@@ -130,7 +131,7 @@ def combine(plan: Plan[DifferentialSpec], inputs: Inputs, outputs: Iterable[Arra
         f"{quoted(untested)}. They end the list, where `observed` shows those found in one class only."
     )
     result = DifferentialResult(
-        classes=study.classes,
+        classes=study.outcome.levels,
         samples=study.counts(),
         design="paired" if _is_paired(study) else "nested" if study.has_replicates else "independent",
         scale=scale,
@@ -150,14 +151,14 @@ def _is_paired(study: Study) -> bool:
 
 
 def _require_testable(spec: DifferentialSpec, study: Study) -> None:
-    n_classes = len(study.classes)
+    n_classes = len(study.outcome.levels)
     if study.subjects_by_class().max() < 2:
         raise InputError(
             "Each class has only one subject, so a difference between classes cannot be told from one between "
             "subjects. Add subjects, or check the `subject` column."
         )
     if study.batches is not None:
-        met = np.unique(np.column_stack([study.y, study.batches]), axis=0)
+        met = np.unique(np.column_stack([study.strata, study.batches]), axis=0)
         design = np.column_stack([np.eye(n_classes)[met[:, 0]], np.eye(study.batches.max() + 1)[met[:, 1], 1:]])
         if np.linalg.matrix_rank(design) < design.shape[1]:
             raise InputError(

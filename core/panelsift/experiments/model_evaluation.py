@@ -16,10 +16,12 @@ from panelsift.base.schema import Finding
 from panelsift.base.shards import Shard
 from panelsift.experiments.kind import Inputs, Kind, Outcome, Plan, Result, Spec
 from panelsift.models.model import Model
+from panelsift.outcomes import Classes
 from panelsift.outcomes.calibration import Calibration, calibration_of
 from panelsift.outcomes.metrics import Metrics, classification_metrics
 from panelsift.prediction import model_inputs, sample_warnings
-from panelsift.study.design import Design, SampleCounts, Study, select_study, unlabelled_warning
+from panelsift.study.design import Design, select_study
+from panelsift.study.study import SampleCounts, Study
 
 
 class ModelEvaluationSpec(Design, Spec):
@@ -52,7 +54,7 @@ def plan(spec: ModelEvaluationSpec, inputs: Inputs) -> Plan[ModelEvaluationSpec]
     if spec.prevalence is not None and len(model.classes) == 2 and (model.positive or spec.label.positive) is None:
         raise InputError(f"Set label.positive to the class that `prevalence` is of: {quoted(model.classes)}.")
     warnings = [*renamed, *check_unseen(model, spec, study), *guard_replicates(spec, study)]
-    warnings += [*audit_study(study), *unlabelled_warning(study.counts())]
+    warnings += [*audit_study(study), *study.counts().findings()]
     resolved = spec.model_copy(update={"subject": study.subject_column})
     return Plan(resolved, shards=[], n_fits=0, cpu_seconds=0.02 + 1e-7 * study.values.size, warnings=warnings)
 
@@ -67,20 +69,20 @@ def combine(
     model, study, _ = _model_and_study(plan.spec, inputs)
     values = model_inputs(model, inputs.dataset)[study.rows]
     probabilities, calls = model.classify(values)
-    if study.classes != model.classes:
+    if study.outcome.levels != model.classes:
         probabilities, calls = probabilities[:, ::-1], np.where(calls < 0, calls, 1 - calls)
     flagged = [name for name, found in zip(study.samples, sample_warnings(model, values), strict=True) if found]
     message = f"{len(flagged)} samples lie far outside the training range, or on another scale: {quoted(flagged)}."
     result = ModelEvaluationResult(
-        classes=study.classes,
+        classes=study.outcome.levels,
         features=model.features,
         threshold=model.threshold,
         model_sha256=model.sha256,
         samples=study.counts(),
         metrics=classification_metrics(
-            probabilities, calls, study.y, study.subjects, study.classes, plan.spec.prevalence
+            probabilities, calls, study.strata, study.subjects, study.outcome.levels, plan.spec.prevalence
         ),
-        calibration=calibration_of(probabilities, study.y),
+        calibration=calibration_of(probabilities, study.strata),
         test_looks=1,
         warnings=[Finding(code="out_of_range", message=message)] if flagged else [],
     )
@@ -93,26 +95,30 @@ def _model_and_study(spec: ModelEvaluationSpec, inputs: Inputs) -> tuple[Model, 
     if model is None:
         raise InputError("A model evaluation needs a locked model.")
     study = select_study(spec, inputs.dataset)
-    is_oriented = len(model.classes) == len(study.classes) == 2 and positive is not None
+    is_oriented = len(model.classes) == len(study.outcome.levels) == 2 and positive is not None
     if is_oriented and model.positive is not None and positive == model.classes[0]:
         raise InputError(f"The model's positive class is {model.positive!r}. Set label.positive to that.")
-    if sorted(study.classes) == sorted(model.classes):
-        classes = study.classes if is_oriented else model.classes
-        codes = np.array([classes.index(name) for name in study.classes])
-        return model, replace(study, classes=classes, y=codes[study.y]), []
+    if sorted(study.outcome.levels) == sorted(model.classes):
+        classes = study.outcome.levels if is_oriented else model.classes
+        codes = np.array([classes.index(name) for name in study.outcome.levels])
+        return model, replace(study, outcome=Classes(codes[study.strata], classes)), []
     # Classes with other names can be matched only where both sides say which is positive.
-    if not is_oriented or model.positive in (None, study.classes[0]):
+    if not is_oriented or model.positive in (None, study.outcome.levels[0]):
         unnamed = "It was made without label.positive, so nothing says which is which. "
         raise InputError(
-            f"The model tells {quoted(model.classes)} apart, and these samples are {quoted(study.classes)}. "
+            f"The model tells {quoted(model.classes)} apart, and these samples are {quoted(study.outcome.levels)}. "
             f"{unnamed if is_oriented and model.positive is None else ''}"
             "Map them onto the model's classes with label.classes."
         )
     message = (
         f"The model's classes have other names: {positive!r} was taken for its positive class {model.positive!r}, and "
-        f"{study.classes[0]!r} for {model.classes[0]!r}. If that is wrong, map them with label.classes."
+        f"{study.outcome.levels[0]!r} for {model.classes[0]!r}. If that is wrong, map them with label.classes."
     )
-    return model, replace(study, classes=model.classes), [Finding(code="classes_renamed", message=message)]
+    return (
+        model,
+        replace(study, outcome=Classes(study.strata, model.classes)),
+        [Finding(code="classes_renamed", message=message)],
+    )
 
 
 KIND = Kind(ModelEvaluationSpec, ModelEvaluationResult, plan, run, combine)

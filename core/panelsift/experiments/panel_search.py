@@ -25,7 +25,6 @@ from panelsift.search.screen import check_screen
 from panelsift.search.spec import PanelSearchSpec
 from panelsift.search.stability import choose_size, stability_of, tie_floor, tie_warnings
 from panelsift.search.tasks import BASELINES, cut_into_shards
-from panelsift.study.design import unlabelled_warning
 
 # Spares a process the screen for each further shard of a plan that it still holds.
 _PREPARED: WeakKeyDictionary[Plan[PanelSearchSpec], Runs] = WeakKeyDictionary()
@@ -57,7 +56,7 @@ def plan(spec: PanelSearchSpec, inputs: Inputs) -> Plan[PanelSearchSpec]:
         n_fits=cost.n_fits(n_candidates) * (1 + n_outer),
         cpu_seconds=cost.total(n_candidates),
         shared={"tasks": np.array(tasks), "candidates": search.candidates},
-        warnings=[*warnings, *unlabelled_warning(cohorts.everyone.counts())],
+        warnings=[*warnings, *cohorts.everyone.counts().findings()],
     )
 
 
@@ -76,14 +75,14 @@ def combine(plan: Plan[PanelSearchSpec], inputs: Inputs, outputs: Iterable[Array
     # Every choice has been made. Only now are the labels of unseen samples read.
     nested_aucs: dict[int, float] = {}
     if test := cohorts.test:
-        verdicts = [Verdict(test.y, fits[0].features, *fits[0].classify(test), rivals[MAIN])]
+        verdicts = [Verdict(test.strata, fits[0].features, *fits[0].classify(test), rivals[MAIN])]
         estimate = estimate_from(verdicts, test, None, spec.prevalence)
     else:
         verdicts = [_outer_verdict(runs, fold, by_size, rivals[fold]) for fold, by_size in winners.items()]
         estimate = estimate_from(verdicts, search.study, spec.nested.folds, spec.prevalence)
         labels = [verdict.y for verdict in verdicts]
         nested_aucs = {n: mean_auc([fold[n]["probabilities"] for fold in winners.values()], labels) for n in rankings}
-    baselines = baselines_from(verdicts, search.study.features)
+    baselines = baselines_from(verdicts, search.study.names)
     stability = stability_of(search, size, ranking, None if test else [verdict.features for verdict in verdicts])
     table = summary.panel_table(search, rankings, size)
     by_size = [
@@ -98,7 +97,7 @@ def combine(plan: Plan[PanelSearchSpec], inputs: Inputs, outputs: Iterable[Array
         for n, best in rankings.items()
     ]
     result = PanelSearchResult(
-        classes=search.study.classes,
+        classes=search.study.outcome.levels,
         samples=cohorts.everyone.counts(),
         parts=cohorts.counts(),
         fitted_on=["train", "validation"] if len(search.learned.rows) > len(search.development.training) else ["train"],
@@ -148,7 +147,7 @@ def _gather(
 def _outer_verdict(runs: Runs, fold: int, by_size: dict[int, Arrays], rivals: Arrays) -> Verdict:
     winner = by_size[choose_size({size: winner["score_and_floor"].tolist() for size, winner in by_size.items()})]
     development = runs.cohorts.development
-    y = development.study.y[development.is_unseen(runs.spec, fold)]
+    y = development.study.strata[development.is_unseen(runs.spec, fold)]
     return Verdict(y, json_value(winner["features"]), winner["probabilities"], winner["calls"], rivals)
 
 

@@ -8,7 +8,7 @@ from panelsift.base.randomness import stream
 from panelsift.base.schema import Floats, defined
 from panelsift.models.model import FrozenPreprocessing, Model, Stage, TestVector
 from panelsift.preprocessing import FittedPreprocessing
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 
 def lock_model(
@@ -21,17 +21,17 @@ def lock_model(
 ) -> Model:
     """`steps` were fitted on `training`; `development` also holds the samples that only helped to choose."""
     used = {name for stage in stages for name in stage.features}
-    steps = steps.narrowed(np.flatnonzero([training.features[column] in used for column in steps.kept]))
-    features = [training.features[column] for column in steps.kept]
-    first_clinical = len(training.features) - training.n_clinical
+    steps = steps.narrowed(np.flatnonzero([training.names[column] in used for column in steps.kept]))
+    features = [training.names[column] for column in steps.kept]
+    first_clinical = len(training.names) - len(training.clinical)
     inputs = np.sort(steps.kept) if steps.normalize == "none" else np.union1d(np.arange(first_clinical), steps.kept)
     measured = steps.measure(training.values)
     complete = np.where(np.isnan(measured), steps.fill, measured)
     model = Model(
-        classes=training.classes,
-        positive=training.positive if training.classes[1:] == [training.positive] else None,
+        classes=training.outcome.levels,
+        positive=training.outcome.positive if training.outcome.levels[1:] == [training.outcome.positive] else None,
         features=features,
-        input_features=[training.features[column] for column in inputs],
+        input_features=[training.names[column] for column in inputs],
         preprocessing=FrozenPreprocessing(
             transform=steps.transform,
             normalize=steps.normalize,

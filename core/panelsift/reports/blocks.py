@@ -17,7 +17,8 @@ from panelsift.reports.charts.performance import CalibrationPlot
 from panelsift.reports.page import Cell, Column, Experiment, Figure, Grid, Stat
 from panelsift.reports.wording import area, area_range, decimal, percent, sentences
 from panelsift.search.result import Estimate
-from panelsift.study.design import Study, select_study
+from panelsift.study.design import select_study
+from panelsift.study.study import Study
 
 MOST_MARKERS = 10
 _MOST_COHORTS = 6
@@ -103,7 +104,7 @@ def calibration_figure(calibration: Calibration, classes: list[str]) -> Figure:
 
 def measured(study: Study, preprocessing: Preprocessing, features: list[str], training: Sequence[int]) -> Floats:
     """These features of every sample, transformed and normalised, with missing values left missing."""
-    columns = np.array([study.feature_index[name] for name in features])
+    columns = np.array([study.index[name] for name in features])
     steps, _ = study.fit_preprocessing(preprocessing, np.array(training), only=columns)
     return steps.measure(study.values)
 
@@ -115,10 +116,12 @@ def markers_figure(
     if cohorts is None and COHORT in study.dataset.annotations:
         cohorts = study.column(COHORT)
     if cohorts is None or not 1 < len(set(cohorts)) <= _MOST_COHORTS:
-        cohorts = [""] * len(study.y)
+        cohorts = [""] * len(study)
     member_of = np.array([cohort or "" for cohort in cohorts])
     levels = sorted(set(member_of.tolist()))
-    groups = [[(member_of == level) & (study.y == code) for code in range(len(study.classes))] for level in levels]
+    groups = [
+        [(member_of == level) & (study.strata == code) for code in range(len(study.outcome.levels))] for level in levels
+    ]
     markers = [
         Marker(
             name=name,
@@ -129,7 +132,7 @@ def markers_figure(
     ]
     scale = {"log2": "log2 value", "log1p": "ln(1 + value)"}.get(transform, "Value")
     n_missing = int(np.isnan(values[:, :MOST_MARKERS]).sum())
-    chart = Markers(y_label=scale, classes=study.classes, cohorts=levels, markers=markers)
+    chart = Markers(y_label=scale, classes=study.outcome.levels, cohorts=levels, markers=markers)
     missing = "Small numbers count missing values." if chart.counts_missing else f"{n_missing:,} values are missing."
     return Figure(
         "markers",
@@ -137,7 +140,7 @@ def markers_figure(
         sentences(
             "Boxes show the median and quartiles; dots are samples, thinned where there are many.",
             missing if n_missing else None,
-            "Clinical variables keep their own units." if study.n_clinical else None,
+            "Clinical variables keep their own units." if len(study.clinical) else None,
             remark,
         ),
         chart,
@@ -151,7 +154,7 @@ def chosen_markers_figure(experiment: Experiment, features: list[str], names: Ma
     study, preprocessing = select_study(experiment.spec, experiment.dataset), experiment.spec.preprocessing
     return markers_figure(
         study,
-        measured(study, preprocessing, features, range(len(study.y))),
+        measured(study, preprocessing, features, range(len(study))),
         [names[feature] for feature in features],
         preprocessing.transform,
         None,

@@ -8,7 +8,8 @@ from panelsift.preprocessing import Preprocessing
 from panelsift.readers.spectra.options import SpectraOptions
 from panelsift.reports.page import Experiment
 from panelsift.reports.wording import by_class, counted, listed, sentences
-from panelsift.study.design import Design, SampleCounts
+from panelsift.study.design import Design
+from panelsift.study.study import SampleCounts
 
 AUC_INTERVAL = (
     "The 95% interval of the AUC is a score interval with Hanley and McNeil's variance, counting each subject once."

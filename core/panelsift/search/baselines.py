@@ -11,7 +11,7 @@ from panelsift.base.schema import Floats, Ints
 from panelsift.learners.logistic import Logistic
 from panelsift.search.procedure import Search
 from panelsift.search.screen import learn, screen_features
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 N_RANDOM_PANELS = 20
 
@@ -20,22 +20,22 @@ def baseline_scores(search: Search, unseen: Study) -> Arrays:
     """Each baseline's scores for the unseen samples, whose labels are not read, and the columns of its panel."""
     study, spec = search.study, search.spec
     learned, screen = search.learned, search.screen
-    if len(learned.rows) < len(study.y) or spec.scale != "standard":
+    if len(learned.rows) < len(study) or spec.scale != "standard":
         # Rivals are the usual recipes, on standardised values. They learn from the validation samples too, which
         # helped the search to choose.
-        merged = replace(search.development, is_validation=np.zeros(len(study.y), dtype=bool))
+        merged = replace(search.development, is_validation=np.zeros(len(study), dtype=bool))
         learned = learn(spec.model_copy(update={"scale": "standard"}), merged)
         screen = screen_features(study, learned)
-    x, x_unseen, n_classes = learned.x, learned.steps.apply(unseen.values), len(study.classes)
+    x, x_unseen, n_classes = learned.x, learned.steps.apply(unseen.values), len(study.outcome.levels)
     required = np.searchsorted(learned.steps.kept, search.candidates[search.is_required])
-    targets = np.eye(n_classes)[study.y]
+    targets = np.eye(n_classes)[study.strata]
 
     scores = {"all_features": _ridge_scores(x, targets, x_unseen)}
     for size in spec.sizes:
         chosen = lasso_features(x, targets[:, 1:] if n_classes == 2 else targets, required, size - len(required))
         for name, first in (("top_ranked", required), ("lasso", np.r_[required, chosen])):
             panel = np.sort(np.r_[first, screen.order[~np.isin(screen.order, first)]][:size])
-            fitted = Logistic().fit(x[:, panel], study.y, n_classes, spec.seed)
+            fitted = Logistic().fit(x[:, panel], study.strata, n_classes, spec.seed)
             scores[f"{name} {size}"] = fitted.probabilities(x_unseen[:, panel])
             scores[f"{name} {size} columns"] = learned.steps.kept[panel]
         scores[f"random {size}"] = _random_panel_scores(search, size, unseen)

@@ -6,13 +6,16 @@ from typing import Self
 import numpy as np
 
 from panelsift.base.errors import InputError, quoted
+from panelsift.base.groups import codes
 from panelsift.base.randomness import stream
 from panelsift.base.schema import Bools, Ints
 from panelsift.data.dataset import Dataset
+from panelsift.outcomes.base import has_level
 from panelsift.search.result import Part
 from panelsift.search.spec import PanelSearchSpec, Split
-from panelsift.study.design import Study, codes, has_level, select_study
+from panelsift.study.design import select_study
 from panelsift.study.splits import permuted_labels, stratified_folds, stratified_parts
+from panelsift.study.study import Study
 
 TRAIN, VALIDATION, TEST, UNUSED = range(4)
 PART_NAMES: tuple[Part, ...] = ("train", "validation", "test")
@@ -37,7 +40,7 @@ class Development:
         """Which samples this outer fold of the nested estimate holds out."""
         repeat, fold = divmod(number, spec.nested.folds)
         # Dealt class by class, and within a class part by part, so that every fold gets its share of both.
-        strata = 2 * self.study.y + self.is_validation if self.is_validation.any() else self.study.y
+        strata = 2 * self.study.strata + self.is_validation if self.is_validation.any() else self.study.strata
         rng = stream(spec.seed, "outer folds", repeat)
         return stratified_folds(strata, self.study.subjects, spec.nested.folds, rng) == fold
 
@@ -51,9 +54,14 @@ class Development:
         """Labels shuffled within each cohort and batch."""
         study = self.study
         cohorts = self.is_validation.tolist() if split_column is None else study.column(split_column)
-        batches = np.zeros(len(study.y)) if study.batches is None else study.batches
+        batches = np.zeros(len(study)) if study.batches is None else study.batches
         blocks = codes(list(zip(cohorts, batches.tolist(), strict=True)))
-        return replace(self, study=replace(study, y=permuted_labels(study.y, study.subjects, blocks, rng)))
+        return replace(
+            self,
+            study=replace(
+                study, outcome=replace(study.outcome, strata=permuted_labels(study.strata, study.subjects, blocks, rng))
+            ),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +73,7 @@ class Cohorts:
 
     def counts(self) -> dict[Part, dict[str, int]]:
         present = (part for part in (TRAIN, VALIDATION, TEST) if (self.parts == part).any())
-        classes, y = self.everyone.classes, self.everyone.y
+        classes, y = self.everyone.outcome.levels, self.everyone.strata
         return {
             PART_NAMES[part]: {name: int((y[self.parts == part] == code).sum()) for code, name in enumerate(classes)}
             for part in present
@@ -104,19 +112,19 @@ def check_cohorts(spec: PanelSearchSpec, cohorts: Cohorts) -> None:
         if split.test or (split.fractions and split.fractions.test):
             least[TEST] = 1
     for part, needed in least.items():
-        for code, name in enumerate(study.classes):
-            if (found := len(np.unique(study.subjects[(parts == part) & (study.y == code)]))) < needed:
+        for code, name in enumerate(study.outcome.levels):
+            if (found := len(np.unique(study.subjects[(parts == part) & (study.strata == code)]))) < needed:
                 raise InputError(
                     f"The {PART_NAMES[part]} part has {found} subjects of class {name!r}, and needs at least {needed}. "
-                    f"Change the split, or join classes with label.classes (now {quoted(study.classes)})."
+                    f"Change the split, or join classes with label.classes (now {quoted(study.outcome.levels)})."
                 )
     if spec.folds > (n_training := len(np.unique(study.subjects[parts == TRAIN]))):
         raise InputError(f"{spec.folds} folds cannot be made of {n_training} training subjects. Lower `folds`.")
     sizes = cohorts.development.study.subjects_by_class()
     if nested and sizes.min() < spec.nested.folds:
         raise InputError(
-            f"Class {study.classes[sizes.argmin()]!r} has {sizes.min()} subjects, too few for the {spec.nested.folds} "
-            f"outer folds of the nested estimate. Set nested.folds to {sizes.min()}."
+            f"Class {study.outcome.levels[sizes.argmin()]!r} has {sizes.min()} subjects, too few for the "
+            f"{spec.nested.folds} outer folds of the nested estimate. Set nested.folds to {sizes.min()}."
         )
     if nested and sizes.sum() > study.subjects.max() + 1:
         _check_outer_folds(spec, cohorts.development)
@@ -124,7 +132,7 @@ def check_cohorts(spec: PanelSearchSpec, cohorts: Cohorts) -> None:
 
 def _check_outer_folds(spec: PanelSearchSpec, development: Development) -> None:
     """Where subjects span classes, dealing them out evenly does not give each class its share of every fold."""
-    y, classes = development.study.y, development.study.classes
+    y, classes = development.study.strata, development.study.outcome.levels
     parts = {"train": ~development.is_validation, "validation": development.is_validation}
     can_judge = False
     for number in range(spec.nested.folds * spec.nested.repeats):
@@ -141,13 +149,13 @@ def _check_outer_folds(spec: PanelSearchSpec, development: Development) -> None:
 
 
 def _assign_parts(study: Study, split: Split | None, seed: int) -> Ints:
-    parts = np.full(len(study.y), TRAIN)
+    parts = np.full(len(study), TRAIN)
     if split and split.fractions:
         given = split.fractions
         unused = round(1 - given.train - given.validation - given.test, 5)
         shares = {TEST: given.test, VALIDATION: given.validation, UNUSED: unused}
         shares = {part: share for part, share in shares.items() if share > 0}
-        drawn = stratified_parts(study.y, study.subjects, list(shares.values()), stream(seed, "parts"))
+        drawn = stratified_parts(study.strata, study.subjects, list(shares.values()), stream(seed, "parts"))
         parts = np.array([TRAIN, *shares])[drawn]
     elif split and split.column is not None:
         cohort = study.column(split.column)

@@ -26,7 +26,7 @@ class Cost:
     def __init__(self, spec: PanelSearchSpec, development: Development, n_outer: int) -> None:
         self.spec, self.n_outer = spec, n_outer
         self.n_samples, self.n_features = development.study.values.shape
-        self.n_training, self.n_classes = len(development.training), len(development.study.classes)
+        self.n_training, self.n_classes = len(development.training), len(development.study.outcome.levels)
         self.n_trials = spec.folds + bool(development.is_validation.any())
         self.separation = spec.rank_by == "separation"
         self.uneven_replicates = bool(np.ptp(np.bincount(development.study.subjects)))

@@ -11,7 +11,7 @@ from panelsift.base.schema import Finding, Floats, Ints
 from panelsift.outcomes.calibration import calibration_of
 from panelsift.outcomes.metrics import Interval, Roc, auc_interval, classification_metrics, macro_auc, roc_curve
 from panelsift.search.result import Baseline, Baselines, Estimate, RandomPanels
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 # Outer folds learn from one another's test samples, so their mean AUC varies more than one test set's of that size.
 # The factor comes from simulations with a known answer.
@@ -45,13 +45,13 @@ def estimate_from(
     scores, labels = [verdict.probabilities for verdict in verdicts], [verdict.y for verdict in verdicts]
     auc, y = mean_auc(scores, labels), np.concatenate(labels)
     calls = np.concatenate([verdict.calls for verdict in verdicts])
-    pooled = classification_metrics(np.vstack(scores), calls, y, np.arange(len(y)), unseen.classes, prevalence)
+    pooled = classification_metrics(np.vstack(scores), calls, y, np.arange(len(y)), unseen.outcome.levels, prevalence)
     by_fold = [macro_auc(verdict.probabilities, verdict.y) for verdict in verdicts]
     return Estimate(
         auc=auc if len(verdicts) > 1 else by_fold[0],
         ci=_interval(auc, unseen, outer_folds),
         method="nested_cv" if outer_folds else "test_set",
-        n=len(unseen.y),
+        n=len(unseen.strata),
         accuracy=pooled.accuracy,
         sensitivity=pooled.sensitivity,
         specificity=pooled.specificity,
@@ -109,8 +109,10 @@ def estimate_warnings(estimate: Estimate, baselines: Baselines) -> list[Finding]
 
 def _interval(auc: float, unseen: Study, outer_folds: int | None) -> Interval:
     if outer_folds is None:
-        return auc_interval(auc, unseen.y, unseen.subjects, len(unseen.classes))
-    low, high = auc_interval(auc, unseen.y, unseen.subjects, len(unseen.classes), _NESTED_VARIANCE_INFLATION)
+        return auc_interval(auc, unseen.strata, unseen.subjects, len(unseen.outcome.levels))
+    low, high = auc_interval(
+        auc, unseen.strata, unseen.subjects, len(unseen.outcome.levels), _NESTED_VARIANCE_INFLATION
+    )
     # The reported panel learns from more samples than a fold does, and may separate the classes that much better.
     return low, max(high, round(float(ndtr(ndtri(high) * outer_folds / (outer_folds - 1))), 4))
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from panelsift.base.combinations import rank, unrank
+from panelsift.base.groups import codes, subject_cells
 from panelsift.base.randomness import stream
 from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.learners import Classifier, Fitted
@@ -21,8 +22,8 @@ from panelsift.search.ranking import Ranking, best_of, joined
 from panelsift.search.screen import Learned, Screen, choose_candidates, learn, screen_features
 from panelsift.search.spec import PanelSearchSpec
 from panelsift.search.threshold import choose_threshold
-from panelsift.study.design import Study, codes
-from panelsift.study.splits import stratified_folds, subject_cells
+from panelsift.study.splits import stratified_folds
+from panelsift.study.study import Study
 
 # Work is cut so that its arrays stay in the processor's cache.
 _SCORES_AT_ONCE = 1 << 18
@@ -68,7 +69,7 @@ class Search:
 
     @cached_property
     def names(self) -> list[str]:
-        return [self.study.features[column] for column in self.candidates]
+        return [self.study.names[column] for column in self.candidates]
 
     @cached_property
     def is_required(self) -> Bools:
@@ -84,11 +85,11 @@ class Search:
         """`auto` shrinkage is tuned on the screen's strongest features, so that no score depends on the candidates."""
         if not isinstance(asked := self.spec.classifier, Lda):
             return asked
-        rows, n_classes = self.learned.rows, len(self.study.classes)
+        rows, n_classes = self.learned.rows, len(self.study.outcome.levels)
         # One sample a subject and class, since leaving one replicate out would leave its twin in.
-        first = subject_cells(self.study.y[rows], self.study.subjects[rows])[0]
+        first = subject_cells(self.study.strata[rows], self.study.subjects[rows])[0]
         x = self.learned.x[np.ix_(first, self.screen.order[:_TUNING_FEATURES])]
-        return Lda(shrinkage=asked.shrinkage_for(x, self.study.y[rows[first]], n_classes))
+        return Lda(shrinkage=asked.shrinkage_for(x, self.study.strata[rows[first]], n_classes))
 
     def count(self, size: int) -> int:
         return comb(*self._choice(size))
@@ -122,17 +123,17 @@ class Search:
 
     def fit(self, panel: Ints, *, with_threshold: bool = True) -> FittedPanel:
         """The panel's model as it is reported and locked."""
-        positions, n_classes = self.positions[panel], len(self.study.classes)
-        x, y = self.learned.x[:, positions], self.study.y[self.learned.rows]
+        positions, n_classes = self.positions[panel], len(self.study.outcome.levels)
+        x, y = self.learned.x[:, positions], self.study.strata[self.learned.rows]
         steps = self.learned.steps.narrowed(positions)
         classifier = self.classifier.fit(x, y, n_classes, self.spec.seed)
         threshold = None
         if with_threshold and n_classes == 2:
-            held_out = np.empty(len(self.study.y))
+            held_out = np.empty(len(self.study.strata))
             for trial in (*self._folds, *self._validation):
                 held_out[trial.rows] = trial.probabilities(panel)[:, 1]
             final = classifier.probabilities(steps.apply(self.study.values))[:, 1]
-            threshold = choose_threshold(self.spec.threshold, held_out, final, self.study.y == 1)
+            threshold = choose_threshold(self.spec.threshold, held_out, final, self.study.strata == 1)
         return FittedPanel([self.names[member] for member in panel], steps, classifier, threshold)
 
     def _choice(self, size: int) -> tuple[int, int]:
@@ -140,7 +141,7 @@ class Search:
         return len(self.candidates) - n_required, size - n_required
 
     def _batches(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
-        step = max(1, _SCORES_AT_ONCE // len(self.study.y) // 64) * 64
+        step = max(1, _SCORES_AT_ONCE // len(self.study.strata) // 64) * 64
         return ((first, min(first + step, stop)) for first in range(start, stop, step))
 
     def _held_out(self, size: int, numbers: Ints, *, only_winners: bool = False) -> Ranking:
@@ -149,7 +150,7 @@ class Search:
         trials = {"cv_auc": self._folds, "validation_auc": self._validation}
         ranked = [rule] if rule in trials else [name for name in trials if trials[name]]
         needed = ranked if only_winners else [name for name in trials if trials[name]]
-        scored = {name: score_panels(trials[name], panels, self.study.y) for name in needed}
+        scored = {name: score_panels(trials[name], panels, self.study.strata) for name in needed}
         aucs = {name: scored[name].aucs() if name in scored else np.full(len(numbers), np.nan) for name in trials}
         weights = [len(scored[name].y) for name in ranked]
         score = aucs[ranked[0]]
@@ -187,7 +188,7 @@ class Search:
     def _given_required(self) -> tuple[Floats, Floats, float]:
         """The free candidates' covariance and mean difference once the required features are accounted for."""
         assert isinstance(self.classifier, Lda)
-        x, y = self.learned.x[:, self.positions], self.study.y[self.learned.rows]
+        x, y = self.learned.x[:, self.positions], self.study.strata[self.learned.rows]
         means, covariance = self.classifier.moments(x, y, 2)
         difference, required, free = means[1] - means[0], self.is_required, ~self.is_required
         known, cross = covariance[np.ix_(required, required)], covariance[np.ix_(required, free)]
@@ -202,7 +203,7 @@ class Search:
     def _folds(self) -> list[Trial]:
         rows = self.development.training
         subjects = codes(self.study.subjects[rows].tolist())
-        fold = stratified_folds(self.study.y[rows], subjects, self.spec.folds, stream(self.spec.seed, "folds"))
+        fold = stratified_folds(self.study.strata[rows], subjects, self.spec.folds, stream(self.spec.seed, "folds"))
         return [self._trial(rows[fold != number], rows[fold == number]) for number in np.unique(fold)]
 
     @cached_property
@@ -216,4 +217,6 @@ class Search:
             spec.preprocessing, training, only=self.candidates, ranked=spec.scale == "rank"
         )
         train, unseen = steps.standardize(measured), steps.apply(study.values[held_out])
-        return Trial(self.classifier, len(study.classes), spec.seed, train, study.y[training], unseen, held_out)
+        return Trial(
+            self.classifier, len(study.outcome.levels), spec.seed, train, study.strata[training], unseen, held_out
+        )

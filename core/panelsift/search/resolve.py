@@ -8,7 +8,7 @@ from panelsift.learners.lda import Lda
 from panelsift.preprocessing import resolve_preprocessing
 from panelsift.search.cohorts import Cohorts
 from panelsift.search.spec import PanelSearchSpec, RankBy, Threshold
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 
 def resolve_spec(spec: PanelSearchSpec, cohorts: Cohorts) -> tuple[PanelSearchSpec, list[Finding]]:
@@ -23,12 +23,12 @@ def resolve_spec(spec: PanelSearchSpec, cohorts: Cohorts) -> tuple[PanelSearchSp
     if isinstance(classifier, Lda) and classifier.shrinkage is None:
         classifier = Lda(shrinkage="auto")
     is_default_recipe = classifier == Lda(shrinkage="auto") and spec.rank_by in (None, "separation")
-    measured = study.values[development.training, : len(study.features) - study.n_clinical]
+    measured = study.values[development.training, : len(study.names) - len(study.clinical)]
     preprocessing, warnings = resolve_preprocessing(spec.preprocessing, measured, study.dataset.logged)
     resolved = {
         "classifier": classifier,
         "preprocessing": preprocessing,
-        "rank_by": _rank_by(spec, len(study.classes), bool(np.any(development.is_validation))),
+        "rank_by": _rank_by(spec, len(study.outcome.levels), bool(np.any(development.is_validation))),
         "scale": spec.scale or ("rank" if is_default_recipe else "standard"),
         "required_features": required,
         "subject": study.subject_column,
@@ -37,7 +37,7 @@ def resolve_spec(spec: PanelSearchSpec, cohorts: Cohorts) -> tuple[PanelSearchSp
 
 
 def check_classes(spec: PanelSearchSpec, study: Study) -> None:
-    classes = study.classes
+    classes = study.outcome.levels
     if len(classes) == 2:
         if spec.label.positive is None:
             raise InputError(f"Set label.positive to the class that a high score should mean: {quoted(classes)}.")

@@ -8,7 +8,7 @@ from panelsift.base.schema import Schema
 from panelsift.experiments.kind import Result
 from panelsift.outcomes.calibration import Calibration
 from panelsift.outcomes.metrics import Interval, Metrics, PredictiveValues, Roc
-from panelsift.study.design import SampleCounts
+from panelsift.study.study import SampleCounts
 
 Part = Literal["train", "validation", "test"]
 

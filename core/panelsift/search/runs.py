@@ -18,7 +18,7 @@ from panelsift.search.spec import PanelSearchSpec
 from panelsift.search.stability import tie_floor
 from panelsift.search.summary import storage_quotas
 from panelsift.search.tasks import BASELINES, Task
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 
 class Runs:

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from panelsift.base.errors import InputError, unknown_name
+from panelsift.base.groups import codes
 from panelsift.base.schema import Floats, Ints
 from panelsift.preprocessing import FittedPreprocessing
 from panelsift.preprocessing.fitted import detected
 from panelsift.search.cohorts import Development
 from panelsift.search.spec import PanelSearchSpec
 from panelsift.stats.mixed_model import compare_classes
-from panelsift.study.design import Study, codes
+from panelsift.study.study import Study
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Screen:
 
 def learning_rows(spec: PanelSearchSpec, development: Development) -> Ints:
     """`separation` holds nothing out, so it learns from the validation samples too."""
-    return np.arange(len(development.study.y)) if spec.rank_by == "separation" else development.training
+    return np.arange(len(development.study.strata)) if spec.rank_by == "separation" else development.training
 
 
 def learn(spec: PanelSearchSpec, development: Development) -> Learned:
@@ -54,7 +55,7 @@ def learn(spec: PanelSearchSpec, development: Development) -> Learned:
 def screen_features(study: Study, learned: Learned) -> Screen:
     """The ANOVA of each feature, which is the mixed model where there are replicates."""
     subjects = codes(study.subjects[learned.rows].tolist())
-    tests = compare_classes(learned.x, study.y[learned.rows], len(study.classes), subjects)
+    tests = compare_classes(learned.x, study.strata[learned.rows], len(study.outcome.levels), subjects)
     # Rounding lets identical features tie, and then their names decide.
     strength = np.nan_to_num(tests.f).astype(np.float32)
     evidence = np.log(np.nan_to_num(tests.p_value, nan=1.0) + 1e-300).astype(np.float32)
@@ -76,7 +77,7 @@ def choose_candidates(spec: PanelSearchSpec, study: Study, learned: Learned, scr
             passing = int((screen.p_values[order] < spec.candidates.max_p).sum())
             count = min(count, max(len(required) + passing, spec.sizes[-1]))
         chosen = np.r_[required, learned.steps.kept[order[: count - len(required)]]]
-    return np.array(sorted(chosen, key=study.features.__getitem__), dtype=np.int64)
+    return np.array(sorted(chosen, key=study.names.__getitem__), dtype=np.int64)
 
 
 def check_screen(spec: PanelSearchSpec, study: Study, learned: Learned, screen: Screen) -> None:
@@ -89,7 +90,7 @@ def check_screen(spec: PanelSearchSpec, study: Study, learned: Learned, screen: 
             f"{learned.n_present} features pass the presence filter. Lower panel_size or {mend}."
         )
     for column in named:
-        name, values = study.features[column], study.values[learned.rows, column]
+        name, values = study.names[column], study.values[learned.rows, column]
         if np.isnan(values).all():
             raise InputError(f"{name!r} has no value in the training samples. Leave it out.")
         is_logged = spec.preprocessing.transform == "log2" and name in study.dataset.feature_index
@@ -110,8 +111,8 @@ def check_screen(spec: PanelSearchSpec, study: Study, learned: Learned, screen: 
 
 def named_columns(study: Study, names: list[str]) -> Ints:
     for name in names:
-        if name not in study.feature_index:
+        if name not in study.index:
             if name in study.dataset.feature_index:
                 raise InputError(f"{name!r} is excluded, or is the label, subject, batch, split or a filter.")
-            raise unknown_name("feature", name, [*study.features, *study.dataset.annotations])
-    return np.array(sorted({study.feature_index[name] for name in names}), dtype=np.int64)
+            raise unknown_name("feature", name, [*study.names, *study.dataset.annotations])
+    return np.array(sorted({study.index[name] for name in names}), dtype=np.int64)

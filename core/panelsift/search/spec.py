@@ -9,7 +9,7 @@ from panelsift.experiments.kind import ComparisonSpec
 from panelsift.learners import AnyClassifier
 from panelsift.learners.base import LARGEST_PANEL
 from panelsift.learners.lda import Lda
-from panelsift.study.design import Level
+from panelsift.outcomes import Level
 
 MAX_CANDIDATES = 2000
 

@@ -21,7 +21,9 @@ def tie_floor(search: Search, score: float) -> float:
         str(search.spec.rank_by), slice(None)
     )
     study = search.study
-    return min(score, auc_interval(score, study.y[rows], study.subjects[rows], len(study.classes), 1 / Z95**2)[0])
+    return min(
+        score, auc_interval(score, study.strata[rows], study.subjects[rows], len(study.outcome.levels), 1 / Z95**2)[0]
+    )
 
 
 def choose_size(winners: Mapping[int, Sequence[float]]) -> int:

@@ -17,7 +17,7 @@ from panelsift.search.ranking import Ranking, joined
 from panelsift.search.result import Candidate, PartMetrics, ReportedPanel
 from panelsift.search.stability import top_shares
 from panelsift.stats.false_discovery import q_values
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 
 def storage_quotas(search: Search) -> dict[int, int]:
@@ -75,7 +75,9 @@ def reported_panels(
     validation = development.study.subset(development.validation) if development.is_validation.any() else None
 
     def metrics(panel: FittedPanel, study: Study) -> Metrics:
-        return classification_metrics(*panel.classify(study), study.y, study.subjects, study.classes, prevalence)
+        return classification_metrics(
+            *panel.classify(study), study.strata, study.subjects, study.outcome.levels, prevalence
+        )
 
     return [
         ReportedPanel(
@@ -96,7 +98,7 @@ def reported_panels(
 
 
 def locked_models(search: Search, fits: list[FittedPanel]) -> list[Model]:
-    training, between = search.study.subset(search.learned.rows), [[name] for name in search.study.classes]
+    training, between = search.study.subset(search.learned.rows), [[name] for name in search.study.outcome.levels]
     return [
         lock_model(
             training,

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import fdtrc
 
+from panelsift.base.groups import subject_cells
 from panelsift.base.schema import Floats, Ints
-from panelsift.study.splits import subject_cells
 
 # The least residual sum of squares, as a share of the total, so that perfect separation gives a finite F.
 _LEAST_RESIDUAL = 1e-12

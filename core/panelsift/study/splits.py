@@ -4,13 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from panelsift.base.groups import subject_cells
 from panelsift.base.schema import Bools, Ints
-
-
-def subject_cells(y: Ints, subjects: Ints) -> tuple[Ints, Ints]:
-    """A cell is a subject's samples of one class. Gives each cell's first sample, and each sample's cell."""
-    _, first, cell_of = np.unique(subjects * (y.max() + 1) + y, return_index=True, return_inverse=True)
-    return first, cell_of
 
 
 def stratified_folds(y: Ints, subjects: Ints, n_folds: int, rng: np.random.Generator) -> Ints:

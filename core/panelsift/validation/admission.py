@@ -14,7 +14,8 @@ from panelsift.learners import AnyClassifier
 from panelsift.learners.knn import Knn
 from panelsift.learners.lda import Lda
 from panelsift.preprocessing import resolve_preprocessing
-from panelsift.study.design import Study, select_study, unlabelled_warning
+from panelsift.study.design import select_study
+from panelsift.study.study import Study
 from panelsift.validation.folds import Folds
 
 SpecT = TypeVar("SpecT", bound=ComparisonSpec)
@@ -25,13 +26,13 @@ def admit(spec: SpecT, dataset: Dataset) -> tuple[SpecT, Study, list[Finding]]:
     study = select_study(spec, dataset)
     warnings = guard_replicates(spec, study)
     preprocessing, resolving = resolve_preprocessing(spec.preprocessing, study.values, dataset.logged)
-    warnings += [*resolving, *audit_study(study), *unlabelled_warning(study.counts())]
+    warnings += [*resolving, *audit_study(study), *study.counts().findings()]
     return spec.model_copy(update={"preprocessing": preprocessing, "subject": study.subject_column}), study, warnings
 
 
 def fewest_features(folds: Folds) -> int:
     """How many features pass the presence filter in every training set, and in the whole study."""
-    training = np.vstack([~folds.splits.held_out, np.ones(len(folds.study.y), dtype=bool)])
+    training = np.vstack([~folds.splits.held_out, np.ones(len(folds.study.strata), dtype=bool)])
     blocks = np.array_split(training, -(-len(training) // 256))
     return min(int(folds.passing(block).sum(axis=1).min()) for block in blocks)
 

@@ -11,12 +11,12 @@ from typing import Literal, cast
 
 import numpy as np
 
+from panelsift.base.groups import subject_cells
 from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.preprocessing import Preprocessing
 from panelsift.preprocessing.fitted import detected, detections_needed, fill_values, shifts_levels
 from panelsift.preprocessing.transforms import Profiles, Transform
-from panelsift.study.design import Study
-from panelsift.study.splits import subject_cells
+from panelsift.study.study import Study
 from panelsift.validation.resampling import Splits
 
 Selection = Literal["anova", "pairwise_union"]
@@ -78,14 +78,14 @@ class Folds:
         totals = seen.sum(axis=0)
         # Columns that no training set could keep are dropped now, and only the doubtful ones are counted in each.
         self.columns = np.flatnonzero(totals >= detections_needed(spec, smallest))
-        absences = len(study.y) - totals[self.columns]
+        absences = len(study) - totals[self.columns]
         self._doubtful = np.flatnonzero(smallest - absences < detections_needed(spec, smallest))
         self._seen = seen.take(self.columns[self._doubtful], axis=1).astype(np.float32)
         self._profiles = Profiles(study.values, cast(Transform, spec.transform), spec.normalize)
         self._incomplete = bool(absences.any())
-        self._unit_samples, self._unit_of = subject_cells(study.y, study.subjects)
-        if len(self._unit_samples) == len(study.y):
-            self._unit_samples = np.arange(len(study.y))
+        self._unit_samples, self._unit_of = subject_cells(study.strata, study.subjects)
+        if len(self._unit_samples) == len(study):
+            self._unit_samples = np.arange(len(study))
 
     def passing(self, training: Bools) -> Bools:
         """For each training set, which columns pass the presence filter."""
@@ -99,19 +99,19 @@ class Folds:
 
     def whole(self) -> Fold:
         """Trains on every sample, and predicts those same samples."""
-        everyone = np.ones((1, len(self.study.y)), dtype=bool)
+        everyone = np.ones((1, len(self.study.strata)), dtype=bool)
         return next(self._each(everyone, everyone))
 
     def seconds(self) -> tuple[float, float]:
         """Roughly what it costs to set up, and then to preprocess and rank for one training set."""
         normalizing = {"none": 0.0, "quantile": 1.2e-8}.get(self.spec.normalize, 6e-9)
         imputing = 1.4e-8 if self._incomplete and np.isnan(self.study.values).any() else 0.0
-        each = 5e-5 + len(self.columns) * (3e-8 + len(self.study.y) * (4e-10 + normalizing + imputing))
-        setup = 4e-3 + len(self.study.features) * (8e-7 + len(self.study.y) * (2.2e-8 + 3 * normalizing))
+        each = 5e-5 + len(self.columns) * (3e-8 + len(self.study.strata) * (4e-10 + normalizing + imputing))
+        setup = 4e-3 + len(self.study.features) * (8e-7 + len(self.study.strata) * (2.2e-8 + 3 * normalizing))
         return setup, each + 1e-4 * bool(normalizing + imputing)
 
     def _each(self, training: Bools, held_out: Bools) -> Iterator[Fold]:
-        size = max(1, 2**18 // max(len(self.columns), len(self.study.y)))
+        size = max(1, 2**18 // max(len(self.columns), len(self.study.strata)))
         for start in range(0, len(training), size):
             trained = training[start : start + size]
             sides = trained, held_out[start : start + size], trained[:, self._unit_samples]

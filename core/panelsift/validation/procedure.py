@@ -63,19 +63,19 @@ class Step:
     def record(self, folds: Folds, fold: Fold) -> Arrays:
         """What the summary needs of one split. Splits join along the last axis."""
         if len(fold.held_out):
-            chosen, calls, scores = self.run(fold, folds.study.y)
+            chosen, calls, scores = self.run(fold, folds.study.strata)
         else:  # an inner split may hold no sample of a small pair of classes
             calls = np.empty((len(self.classifiers) * len(self.widths), 0), dtype=np.int64)
             chosen, scores = np.empty(0, dtype=np.int64), np.empty(calls.shape)
         # Only an inner split can have too few features, and what it chose is not reported.
         chosen = np.resize(chosen, self.widths[-1])
-        truth = self.group_of[folds.study.y[fold.held_out]]
+        truth = self.group_of[folds.study.strata[fold.held_out]]
         areas = [auc(row, truth[truth >= 0] == 1) for row in scores[:, truth >= 0]] if len(self.between) == 2 else []
         return {"chosen": folds.columns[chosen, None], "calls": calls.astype(np.int8), "auc": np.array(areas)[:, None]}
 
     def seconds(self, folds: Folds) -> float:
         """Roughly what one split costs, beyond its preprocessing."""
-        trained = (~folds.splits.held_out[0] & (self.group_of[folds.study.y] >= 0)).sum()
+        trained = (~folds.splits.held_out[0] & (self.group_of[folds.study.strata] >= 0)).sum()
         n_groups, widths = len(self.between), self.widths.tolist()
         rankings = n_groups - 1 if self.selection == "pairwise_union" else 0
         choosing = rankings * (1e-5 * n_groups + 3e-10 * trained * len(folds.columns)) + 3e-9 * trained * widths[-1]
@@ -107,9 +107,9 @@ def permuted_accuracies(folds: Folds, classify: Callable[[Fold, Ints], Ints], se
 
     def draw(number: int) -> tuple[Ints, Splits]:
         if not number:
-            return study.y, splits
-        y = permuted_labels(study.y, study.subjects, study.batches, stream(seed, "permutation", number))
-        places = counterparts(study.y, y, study.subjects)[study.subjects]
+            return study.strata, splits
+        y = permuted_labels(study.strata, study.subjects, study.batches, stream(seed, "permutation", number))
+        places = counterparts(study.strata, y, study.subjects)[study.subjects]
         return y, replace(splits, held_out=by_subject.take(places, axis=1))
 
     accuracies = []
@@ -130,7 +130,7 @@ def lock_steps(folds: Folds, steps: list[Step]) -> Model:
     fitted, measured = study.fit_preprocessing(folds.spec)
     stages = []
     for step in steps:
-        groups = step.group_of[study.y]
+        groups = step.group_of[study.strata]
         columns = folds.columns[whole.choose(groups, len(step.between), int(step.widths[0]), step.selection)]
         positions = np.searchsorted(fitted.kept, columns)
         x = fitted.narrowed(positions).standardize(measured[:, positions])

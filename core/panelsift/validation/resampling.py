@@ -12,8 +12,8 @@ from panelsift.base.errors import InputError, LimitError
 from panelsift.base.randomness import stream
 from panelsift.base.schema import Bools, Floats, Ints, Schema
 from panelsift.base.table import Table
-from panelsift.study.design import Study
 from panelsift.study.splits import stratified_folds, stratified_parts
+from panelsift.study.study import Study
 
 MAX_SPLITS = 10_000
 # The fewest and the most.
@@ -56,22 +56,24 @@ class Splits:
         _check_sizes(resampling, study)
         streams = (stream(seed, "split", repeat) for repeat in range(resampling.repeats))
         if resampling.folds:
-            folds = np.array([stratified_folds(study.y, study.subjects, resampling.folds, rng) for rng in streams])
-            held_out = (folds[:, None] == np.arange(resampling.folds)[:, None]).reshape(-1, len(study.y))
+            folds = np.array([stratified_folds(study.strata, study.subjects, resampling.folds, rng) for rng in streams])
+            held_out = (folds[:, None] == np.arange(resampling.folds)[:, None]).reshape(-1, len(study))
         else:
             fractions = [resampling.test_fraction or 0.0]
-            held_out = np.array([stratified_parts(study.y, study.subjects, fractions, rng) for rng in streams]) == 1
+            held_out = (
+                np.array([stratified_parts(study.strata, study.subjects, fractions, rng) for rng in streams]) == 1
+            )
         _check_sides(held_out, study)
         if not nested:
-            return cls(held_out, resampling.repeats, np.zeros_like(study.y))
+            return cls(held_out, resampling.repeats, np.zeros_like(study.strata))
         # As many as add about a fifth to the fits.
         n_outer = int(min(np.clip(0.5 + np.sqrt(0.4 * len(held_out)), *OUTER_FOLDS), study.subjects.max() + 1))
-        outer = stratified_folds(study.y, study.subjects, n_outer, stream(seed, "outer folds"))
+        outer = stratified_folds(study.strata, study.subjects, n_outer, stream(seed, "outer folds"))
         return cls(held_out, resampling.repeats, outer, n_outer)
 
     @classmethod
     def none(cls, study: Study) -> Self:
-        return cls(np.zeros((1, len(study.y)), dtype=bool), 1, np.zeros_like(study.y))
+        return cls(np.zeros((1, len(study)), dtype=bool), 1, np.zeros_like(study.strata))
 
     def to_arrays(self) -> Arrays:
         return {"held_out": self.held_out, "outer": self.outer, "sizes": np.array([self.repeats, self.n_outer])}
@@ -114,7 +116,7 @@ def _check_sizes(resampling: Resampling, study: Study) -> None:
     if (n_splits := resampling.repeats * (resampling.folds or 1)) > MAX_SPLITS:
         raise LimitError(f"That is {n_splits:,} splits, and the limit is {MAX_SPLITS:,}. Lower resampling.repeats.")
     sizes = study.subjects_by_class()
-    size, name = int(sizes.min()), study.classes[sizes.argmin()]
+    size, name = int(sizes.min()), study.outcome.levels[sizes.argmin()]
     has = f"Class {name!r} has {size} {'subject' if study.subject_column else 'sample'}{'s' * (size > 1)}"
     if size <= FEWEST_SUBJECTS:
         raise InputError(
@@ -126,8 +128,8 @@ def _check_sizes(resampling: Resampling, study: Study) -> None:
 
 
 def _check_sides(held_out: Bools, study: Study) -> None:
-    for code, name in enumerate(study.classes):
-        members = np.flatnonzero(study.y == code)
+    for code, name in enumerate(study.outcome.levels):
+        members = np.flatnonzero(study.strata == code)
         sides = held_out[:, members[np.unique(study.subjects[members], return_index=True)[1]]]
         if (fewest := int((~sides).sum(axis=1).min())) < FEWEST_SUBJECTS:
             raise InputError(
