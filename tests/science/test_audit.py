@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import chi2_contingency
+from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import scale
 
 from panelsift.audit import audit_dataset, audit_study, cohort_shift
 from panelsift.base.errors import InputError
@@ -144,3 +146,14 @@ def test_real_cohorts(reference_data):
     assert len(mpm.shared_subjects) == 7
     prostate = audit_dataset(read(reference_data / "evms-prostate/peaks_all_spectra.csv.gz"))
     assert [item.sample for item in prostate.empty_samples] == ["BPH152"]
+
+
+@pytest.mark.parametrize("size", [30, 100])
+def test_the_projection_is_the_first_two_principal_components(size):
+    dataset = simulate_study({"A": size, "B": size}, n_features=100)
+    projection = audit_dataset(dataset).projection
+    pca = PCA(2, svd_solver="full")
+    expected = pca.fit_transform(scale(np.log2(dataset.values)))
+    assert projection.samples == dataset.samples
+    np.testing.assert_allclose(np.abs([projection.x, projection.y]).T, np.abs(expected), atol=2e-3)
+    assert projection.explained == pytest.approx(pca.explained_variance_ratio_, rel=1e-4)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from panelsift.audit import cohorts, labels, samples
 from panelsift.audit.profiles import log_profiles, measured_values
+from panelsift.audit.projection import Projection, project
 from panelsift.audit.replicates import Evidence, batch_columns, replicate_evidence, subject_columns
 from panelsift.base.groups import codes
 from panelsift.base.schema import Finding, Schema
@@ -38,6 +39,7 @@ class Audit(Schema):
     missingness: labels.Missingness | None
     empty_samples: list[samples.EmptySample]
     outlying_samples: list[samples.Outlier]
+    projection: Projection | None = Field(None, description="null where fewer than three samples or two features vary")
     warnings: list[Finding]
 
 
@@ -79,7 +81,8 @@ def audit_dataset(
         *audit.warnings,
         *study.counts().findings(),
     ]
-    return audit.model_copy(update={"replicates": evidence, "shared_subjects": shared, "warnings": warnings})
+    additions = {"replicates": evidence, "shared_subjects": shared, "projection": project(study, log_profiles(study))}
+    return audit.model_copy(update={**additions, "warnings": warnings})
 
 
 def _audit(study: Study, cohort_column: str | None, shift_columns: list[str], labelled: bool = True) -> Audit:

@@ -2,6 +2,7 @@
 
 import hashlib
 import zlib
+from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -28,6 +29,11 @@ def sample_marks(dataset: Dataset, rows: Ints) -> list[set[str]]:
 
 def all_marks(dataset: Dataset, rows: Ints) -> list[str]:
     return sorted(set().union(*sample_marks(dataset, rows)))
+
+
+def development_marks(dataset: Dataset, rows: Ints, panel_features: Sequence[str]) -> list[str]:
+    """The hashes that a model of these features keeps of the samples, at `rows` of the dataset, that made it."""
+    return all_marks(dataset, rows)
 
 
 def _whole(dataset: Dataset, row: int, by_name: Ints) -> str:
