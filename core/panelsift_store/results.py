@@ -1,5 +1,6 @@
 """What a finished experiment leaves: its result, tables and models, and its look at a test set."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from panelsift.base.schema import Finding
 from panelsift.base.table import Table
+from panelsift.data.fingerprints import share_samples
 from panelsift.experiments.kind import Outcome
 from panelsift.models.model import Model
 from panelsift_store import blobs
@@ -49,15 +51,13 @@ def _count_look(connection: Connection, project_id: str, experiment_id: str, fin
     look = {"project_id": project_id, "experiment_id": experiment_id}
     distinct_prints = sorted(set(fingerprints))
     connection.execute(test_looks.insert(), [look | {"fingerprint": one} for one in distinct_prints])
-    lookers: set[str] = set()
+    common: dict[str, list[str]] = defaultdict(list)
     for start in range(0, len(distinct_prints), 10_000):  # a statement takes only so many parameters
         same = test_looks.c.fingerprint.in_(distinct_prints[start : start + 10_000])
-        lookers.update(
-            connection.scalars(
-                select(test_looks.c.experiment_id).distinct().where(test_looks.c.project_id == project_id, same)
-            )
-        )
-    return len(lookers)
+        for found in connection.execute(select(test_looks).where(test_looks.c.project_id == project_id, same)):
+            common[found.experiment_id].append(found.fingerprint)
+    del common[experiment_id]
+    return 1 + sum(share_samples(distinct_prints, marks) for marks in common.values())
 
 
 def _reuse_warning(n_looks: int) -> Finding:

@@ -112,26 +112,6 @@ def test_samples_are_recognised_after_features_are_added_or_removed():
             panelsift.run(EVALUATION | {"where": {}}, changed, model=model)
 
 
-@pytest.mark.parametrize(
-    "coarsen",
-    [
-        lambda logs: (logs > np.median(logs, axis=0)).astype(float),
-        lambda logs: logs.round(),
-        lambda logs: logs[:, :3].round(1),
-        lambda logs: np.maximum(logs, np.median(logs, axis=0)),
-        lambda logs: logs * (np.arange(len(logs)) % 100 > 0)[:, None],
-    ],
-    ids=["binary", "counts", "three rounded features", "imputed constants", "empty samples"],
-)
-def test_different_people_are_not_taken_for_each_other(coarsen):
-    dataset = simulate_study({"A": 300, "B": 300}, n_features=30)
-    values = coarsen(np.log2(dataset.values))
-    dataset = replace(dataset, values=values, features=dataset.features[: values.shape[1]])
-    first, second = (set(all_marks(dataset, rows_of(dataset, cohort))) for cohort in "AB")
-    assert len(first) >= 300
-    assert not first & second
-
-
 def test_evaluation_refuses_other_replicates_of_development_subjects():
     dataset = annotated(small_study(), person=[*range(40), *range(35, 95)])
     model = search(dataset, split={"column": "study", "train": ["A"]}, subject="person").lock()

@@ -8,7 +8,7 @@ from panelsift.audit.replicates import Evidence, replicate_evidence
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.groups import codes
 from panelsift.base.schema import Finding, Ints
-from panelsift.data.fingerprints import sample_marks
+from panelsift.data.fingerprints import recognised
 from panelsift.models.model import Model
 from panelsift.outcomes import Classes
 from panelsift.study.design import Design
@@ -56,8 +56,7 @@ def check_unseen(model: Model, design: Design, study: Study) -> list[Finding]:
 
 
 def _development_rows(model: Model, study: Study, rows: Ints) -> Ints:
-    seen = set(model.development_samples)
-    return rows[[bool(marks & seen) for marks in sample_marks(study.dataset, rows)]]
+    return recognised(model.development_samples, study.dataset, rows, [model.features])
 
 
 def _signs_across(design: Design, study: Study, development: Ints) -> list[Evidence]:

@@ -133,13 +133,17 @@ class Dataset:
             raise InputError(f"Column {name!r} must hold numbers to be used in a panel: {error}.") from error
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
+    def fingerprint(self, row: int) -> str:
+        """A hash of a sample's own values, the same in any row order, column order or file type."""
+        if self.inherited_fingerprints is not None:
+            return self.inherited_fingerprints[row]
+        values = self.values[row]
+        observed = np.sort(values[np.isfinite(values) & (values != 0)]).astype(np.float32)
+        return hashlib.blake2b(observed.tobytes(), digest_size=16).hexdigest()
+
     @cached_property
     def fingerprints(self) -> list[str]:
-        """A hash of each sample's own values, the same in any row order, column order or file type."""
-        if self.inherited_fingerprints is not None:
-            return self.inherited_fingerprints
-        observed = (np.sort(row[np.isfinite(row) & (row != 0)]).astype(np.float32) for row in self.values)
-        return [hashlib.blake2b(row.tobytes(), digest_size=16).hexdigest() for row in observed]
+        return [self.fingerprint(row) for row in range(len(self.samples))]
 
     @cached_property
     def sha256(self) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from panelsift.base.randomness import stream
 from panelsift.base.schema import Floats, defined
+from panelsift.data.fingerprints import development_marks
 from panelsift.models.model import FrozenPreprocessing, Model, Stage, TestVector
 from panelsift.preprocessing import FittedPreprocessing
 from panelsift.study.study import Study
@@ -47,7 +48,7 @@ def lock_model(
         ),
         stages=list(stages),
         threshold=threshold,
-        development_samples=(development or training).marks,
+        development_samples=development_marks(training.dataset, (development or training).rows, features),
         subject_column=training.subject_column,
     )
     return model.model_copy(update={"test_vectors": _test_vectors(model, training.values[:, inputs])})
