@@ -113,7 +113,7 @@ def test_new_people_who_are_numbered_alike_pass(kind, n):
 def test_the_same_table_is_recognised_however_coarse(kind, narrow):
     dataset = table(KINDS_OF_DATA[kind](logs(0)))
     dataset = cut(dataset, PANEL) if narrow else dataset
-    assert n_recognised(dataset, dataset) >= 90
+    assert n_recognised(dataset, dataset) >= 0.9 * dataset.values.any(axis=1).sum()
     assert overlap(dataset, dataset)
 
 

@@ -142,7 +142,7 @@ def _whole_marks(dataset: Dataset, rows: Ints) -> tuple[dict[int, str], dict[int
         values = dataset.values[row]
         if _are_telling(values[:8]) or _are_telling(np.unique(values)):  # a few values usually settle it
             telling[place] = dataset.fingerprint(row)
-        else:
+        elif np.nan_to_num(values).any():  # failed runs are all alike
             coarse[place] = _digest(dataset.samples[row].encode() + np.nan_to_num(values[by_name]).tobytes())
     return telling, coarse
 

@@ -81,9 +81,9 @@ def _crowding(values: Floats) -> tuple[Floats, Floats, Floats]:
     levels, level_of, counts = np.unique(values, return_inverse=True, return_counts=True)
     ascending, n = np.repeat(levels, counts), len(values)
     ranks = np.cumsum(counts) - (counts + 1) // 2
-    reach = int(np.sqrt(n))
-    low, high = np.maximum(ranks - reach, 0), np.minimum(ranks + reach, n - 1)
-    density = (high - low) / n / np.maximum(ascending[high] - ascending[low], 1e-100)
+    # Of the two sides the denser counts, so that an outlier on the other does not make ordinary values look rare.
+    edges = np.clip(ranks + np.array([[-1], [1]]) * int(np.sqrt(n)), 0, n - 1)
+    density = (np.abs(edges - ranks) / n / np.maximum(np.abs(ascending[edges] - levels), 1e-100)).max(axis=0)
     # Good and Turing's estimate: a value that was seen once is as common as the values seen twice suggest.
     lone = 2 * (counts == 2).sum() / max((counts == 1).sum(), 1)
     tied = np.where(counts > 1, counts, min(lone, 1)) / n
