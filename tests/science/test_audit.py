@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import scale
 
-from panelsift.audit import audit_dataset, audit_study, cohort_shift
+from panelsift.audit import admit, audit_dataset
 from panelsift.base.errors import InputError
 from panelsift.outcomes import Label
 from panelsift.readers import read
@@ -24,8 +24,9 @@ def simulated(seed=0, **annotations):
     return replace(dataset, annotations=dataset.annotations | added)
 
 
-def study_of(dataset, **options):
-    return select_study(Design(label=Label(column="diagnosis", positive="cancer"), **options), dataset)
+def admitted(dataset, cohort_column=None, **options):
+    design = Design(**{"label": Label(column="diagnosis", positive="cancer"), "independent_samples": True} | options)
+    return admit(design, select_study(design, dataset), cohort_column=cohort_column)
 
 
 def by_code(findings):
@@ -38,7 +39,7 @@ def test_studies_of_pure_noise_raise_few_alarms():
         size = (6, 12, 40)[seed % 3]
         dataset = simulate_study({"A": size, "B": size}, n_features=(8, 30, 250, 1200)[seed % 4], effect=0, seed=seed)
         dataset.values[np.random.default_rng(seed).random(dataset.values.shape) < 0.2 * (seed % 2)] = np.nan
-        alarms += audit_study(study_of(dataset), "study")
+        alarms += admitted(dataset, "study")
     assert len(alarms) <= 2
 
 
@@ -48,27 +49,27 @@ def test_a_site_that_predicts_the_label():
     measured = {item.column: item for item in audit_dataset(dataset, "diagnosis").confounding}["collection_site"]
     assert measured.p_value == pytest.approx(chi2_contingency(pd.crosstab(site, ILL), correction=False).pvalue)
     assert measured.auc == pytest.approx(roc_auc_score(ILL, site == "north"))
-    assert f"AUC of {measured.auc:.2f}" in by_code(audit_study(study_of(dataset)))["batch_predicts_label"]
+    assert f"AUC of {measured.auc:.2f}" in by_code(admitted(dataset))["batch_predicts_label"]
 
 
 def test_a_declared_batch_is_checked_whatever_its_name():
     dataset = simulated(lot=np.where(ILL, "x", "z"))
-    assert audit_study(study_of(dataset)) == []
-    message = by_code(audit_study(study_of(dataset, batch="lot")))["batch_predicts_label"]
+    assert admitted(dataset) == []
+    message = by_code(admitted(dataset, batch="lot"))["batch_predicts_label"]
     assert "'lot' alone predicts the label with an AUC of 1.00" in message
 
 
 def test_a_label_named_like_a_batch_is_not_its_own_confounder():
     dataset = simulated(cohort=ILL)
     dataset.values[ILL] *= 1.6
-    assert audit_study(select_study(Design(label=Label(column="cohort")), dataset)) == []
+    assert admitted(dataset, label=Label(column="cohort")) == []
 
 
 def test_replicates_do_not_make_a_chance_imbalance_significant():
     person = np.arange(200) // 40 * 2 + ILL
     dataset = simulated(who=person, plate=np.isin(person, [0, 1, 3, 5]))
-    assert "batch_predicts_label" in by_code(audit_study(study_of(dataset)))
-    assert "batch_predicts_label" not in by_code(audit_study(study_of(dataset, subject="who")))
+    assert "batch_predicts_label" in by_code(admitted(dataset))
+    assert "batch_predicts_label" not in by_code(admitted(dataset, subject="who"))
 
 
 def test_a_shift_is_measured_in_log2_without_reading_labels():
@@ -77,10 +78,7 @@ def test_a_shift_is_measured_in_log2_without_reading_labels():
     shift = audit_dataset(dataset).shifts[0]
     assert "B" in shift.cohorts
     assert (shift.median_difference, shift.unit) == (pytest.approx(1, abs=0.06), "log2")
-    study = study_of(dataset)
-    warnings = cohort_shift(replace(study, outcome=None), "study")
-    assert [warning.code for warning in warnings] == ["cohort_shift"]
-    assert audit_study(study, "study") == warnings
+    assert list(by_code(admitted(dataset, "study"))) == ["cohort_shift"]
 
 
 @pytest.mark.parametrize("direction", [1, -1])
@@ -91,15 +89,15 @@ def test_a_feature_that_gives_the_label_away(direction):
     (found,) = audit_dataset(dataset, "diagnosis").revealing_features
     assert found.feature == dataset.features[50]
     assert found.auc == pytest.approx(roc_auc_score(ILL[10:], direction * dataset.values[10:, 50]))
-    assert repr(found.feature) in by_code(audit_study(study_of(dataset)))["feature_reveals_label"]
-    assert audit_study(study_of(dataset, exclude_features=[found.feature])) == []
+    assert repr(found.feature) in by_code(admitted(dataset))["feature_reveals_label"]
+    assert admitted(dataset, exclude_features=[found.feature]) == []
 
 
 def test_empty_and_outlying_samples_are_named():
     dataset = simulated()
     dataset.values[0], dataset.values[1] = 0, np.nan
     dataset.values[2] *= 1000
-    warnings = by_code(audit_study(study_of(dataset)))
+    warnings = by_code(admitted(dataset))
     assert list(warnings) == ["empty_samples", "outlying_samples"]
     assert "2 samples: 'A0001', 'A0002'" in warnings["empty_samples"]
     assert "1 sample, 'A0003'" in warnings["outlying_samples"]
@@ -109,7 +107,7 @@ def test_missingness_that_differs_by_class():
     overall, single = simulated(), simulated()
     overall.values[(np.random.default_rng(0).random((200, 100)) < 0.2) & ILL[:, None]] = np.nan
     single.values[ILL, 40] = np.nan
-    assert "20% of values" in by_code(audit_study(study_of(overall)))["missingness_differs_by_class"]
+    assert "20% of values" in by_code(admitted(overall))["missingness_differs_by_class"]
     assert audit_dataset(single, "diagnosis").missingness.features == [single.features[40]]
 
 

@@ -97,9 +97,64 @@ def test_lookalikes_are_refused_without_any_hint_from_names(people, times, p):
         guard(replicated(people, times, p))
 
 
-def test_the_refusal_points_at_a_column_that_matches_the_lookalikes():
-    with pytest.raises(InputError, match="share their value of 'kod'"):
-        guard(replicated(kod=np.arange(40) // 2))
+def visits(seed=0, people=50, p=100, share=0.3, agreement=1.0):
+    """People with 1 to 8 visits, which have this share of their variance in common: too little for look-alikes."""
+    rng = np.random.default_rng(seed)
+    who = rng.permutation(np.repeat(np.arange(people), rng.integers(1, 9, people)))
+    values = np.sqrt(share) * rng.normal(size=(people, p))[who] + np.sqrt(1 - share) * rng.normal(size=(len(who), p))
+    classes = np.where(rng.random(len(who)) < agreement, rng.integers(0, 2, people)[who], rng.integers(0, 2, len(who)))
+    return values, classes, rng.permutation(10 * people)[who]
+
+
+@pytest.mark.parametrize("name", ["record_id", "RID", "eid", "ID", "Case", "StudyID", "Code", "kod", "x"])
+@pytest.mark.parametrize("form", ["{}", "R{}"])
+def test_a_column_that_behaves_like_a_subject_is_refused_whatever_it_is_called(name, form):
+    values, classes, who = visits()
+    dataset = table(values, classes, **{name: map(form.format, who)})
+    with pytest.raises(InputError, match=f"set \"subject\" to '{name}'") as refusal:
+        guard(dataset)
+    assert (refusal.value.code, refusal.value.field) == ("repeated_subjects", "subject")
+    assert guard(dataset, subject=name) == guard(dataset, batch=name) == {}
+    assert "repeated_subjects" in guard(dataset, independent_samples=True)
+
+
+@pytest.mark.parametrize(("people", "p", "share"), [(12, 100, 0.3), (80, 5, 0.5), (50, 300, 0.1), (1500, 30, 0.2)])
+def test_subjects_are_found_among_few_people_few_features_or_a_faint_likeness(people, p, share):
+    values, classes, who = visits(people=people, p=p, share=share)
+    with pytest.raises(InputError, match="Column 'kod'"):
+        guard(table(values, classes, kod=who))
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+def test_a_numeric_id_is_found_among_the_features(rounded):
+    values, classes, who = visits()
+    values = np.exp2(20 + values).round(0 if rounded else 2)
+    with pytest.raises(InputError, match="Column 'f0'"):
+        guard(table(np.c_[who, values], classes))
+
+
+@pytest.mark.parametrize(("share", "agreement"), [(0.3, 0.0), (0.0, 1.0)])
+def test_one_sign_alone_is_a_warning(share, agreement):
+    values, classes, who = visits(share=share, agreement=agreement)
+    assert "repeated_subjects" in guard(table(values, classes, kod=who))
+
+
+@pytest.mark.parametrize("n_levels", [8, 15, 30, 60])
+@pytest.mark.parametrize("shape", [lambda x: x, np.exp, lambda x: np.tanh(3 * x)])
+def test_a_score_that_decides_the_label_and_drives_the_features_marks_no_subjects(n_levels, shape):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        score = rng.integers(0, n_levels, 120)
+        values = np.outer(shape(4 * score / n_levels - 2), rng.normal(size=100)) + noise(120, seed=seed + 9)
+        assert guard(table(values, score >= n_levels / 2, grading=score)) == {}
+
+
+def test_columns_that_mean_nothing_raise_no_alarm():
+    rng = np.random.default_rng(0)
+    for n, p in [(20, 3), (20, 100), (60, 5), (60, 100), (300, 30)] * 4:
+        values = rng.normal(size=(n, p)) + rng.normal(size=(n, 2)) @ rng.normal(size=(2, p))
+        columns = {f"c{size}": rng.integers(0, n // size, n) for size in (1, 2, 3, 5)}
+        assert "repeated_subjects" not in guard(table(values, **columns), independent_samples=True)
 
 
 def test_lookalikes_across_subjects_warn_when_a_subject_is_given():

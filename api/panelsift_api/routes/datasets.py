@@ -12,7 +12,11 @@ from sqlalchemy import Row
 
 from panelsift.audit import Audit, audit_dataset
 from panelsift.audit.merge import Overlap, merge_datasets
+from panelsift.base.errors import InputError
 from panelsift.base.schema import Finding, Schema, defined
+from panelsift.outcomes import AnyOutcomeSpec
+from panelsift.outcomes.continuous import ContinuousSpec
+from panelsift.outcomes.survival import SurvivalSpec
 from panelsift.readers.ingest import Upload, needs_worker, read_upload
 from panelsift.readers.options import UploadOptions
 from panelsift.simulation import demo_study
@@ -86,10 +90,24 @@ class FeatureQuery(PageQuery):
 
 
 class AuditQuery(Schema):
-    label: str | None = Field(None, description="The column of classes; some checks need one")
+    label: str | None = Field(None, description="The column of classes; some checks need an outcome")
+    time: str | None = Field(None, description="In place of `label`, with `event`: the columns of a survival outcome")
+    event: str | None = None
+    event_value: str | None = Field(None, description="May be left out for 1 and 0, or yes and no")
+    number: str | None = Field(None, description="In place of `label`: the column of a continuous outcome")
     subject: str | None = None
     batch: str | None = None
     cohort: str | None = None
+
+    def outcome(self) -> AnyOutcomeSpec | None:
+        if self.number is not None and (self.time is not None or self.event is not None):
+            raise InputError("Give either `number`, or `time` with `event`, not both.", field="number")
+        if self.time is not None and self.event is not None:
+            return SurvivalSpec(time=self.time, event=self.event, event_value=self.event_value)
+        if self.time is not None or self.event is not None or self.event_value is not None:
+            absent = "time" if self.time is None else "event"
+            raise InputError(f"A survival outcome needs both `time` and `event`. Give `{absent}`.", field=absent)
+        return None if self.number is None else ContinuousSpec(column=self.number)
 
 
 class DatasetSample(BaseModel):
@@ -265,6 +283,8 @@ async def audit(call: Call, dataset_id: str, query: Annotated[AuditQuery, Query(
     """Looks for faults of study design: replicates, confounding, shifts between cohorts, leaks and outliers."""
 
     def check() -> Audit:
-        return audit_dataset(datasets.load_dataset(call.store, call.project, dataset_id), **query.model_dump())
+        columns = query.model_dump(include={"label", "subject", "batch", "cohort"})
+        dataset = datasets.load_dataset(call.store, call.project, dataset_id)
+        return audit_dataset(dataset, outcome=query.outcome(), **columns)
 
     return await to_thread.run_sync(check, limiter=call.lanes.reading)

@@ -1,5 +1,5 @@
-"""Checks of a study's design. They warn and never refuse: what they find needs the user's judgement."""
+"""Checks of a study's design. They refuse what would make any result wrong, and warn of what needs judgement."""
 
-from panelsift.audit.checks import Audit, audit_dataset, audit_study, cohort_shift
+from panelsift.audit.checks import Audit, admit, audit_dataset
 
-__all__ = ["Audit", "audit_dataset", "audit_study", "cohort_shift"]
+__all__ = ["Audit", "admit", "audit_dataset"]

@@ -1,36 +1,26 @@
-"""What sets cohorts, sites and batches apart: their mix of classes, their levels, and the people they share."""
+"""What sets cohorts, sites and batches apart: their levels, and the people they share."""
 
 from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
 from pydantic import Field
-from scipy.special import chdtrc
 
+from panelsift.audit.columns import Coded
 from panelsift.audit.profiles import Profiles
 from panelsift.base.errors import quoted
-from panelsift.base.groups import codes
+from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Finding, Floats, Ints, Schema
 from panelsift.data.dataset import Column
-from panelsift.outcomes.metrics import macro_auc
-from panelsift.preprocessing.transforms import medians_of_sorted
 from panelsift.study.study import Study
 
-_CONFOUNDED_P = 0.005
-_CONFOUNDED_AUC = 0.6
 # A feature is shifted when it differs by this many standard deviations, and by this many standard errors.
 _SHIFTED_SD = 0.5
 _SHIFTED_ERRORS = 3.5
 _SHIFTED_SHARE = 0.25
 _MIN_COHORT = 5
 _MAX_COHORTS = 12
-
-
-class Confounding(Schema):
-    column: str
-    auc: float = Field(description="Of calling each sample by the mix of classes in its own batch")
-    p_value: float = Field(description="Chi-squared test of independence, counting each subject once a class")
-    counts: dict[str, dict[str, int]] = Field(description="Subjects by batch, then class")
+_MOST_SAMPLES = 2000
 
 
 class Shift(Schema):
@@ -47,63 +37,16 @@ class SharedSubject(Schema):
     cohorts: list[str]
 
 
-def measure_confounding(study: Study, name: str, column: Column) -> Confounding | None:
-    """None where there is one batch, or nearly as many as subjects."""
-    known = np.flatnonzero([value is not None for value in column])
-    levels = sorted({value for value in column if value is not None})
-    code_of = {level: code for code, level in enumerate(levels)}
-    batch = np.array([code_of[value] for value in column if value is not None], dtype=np.int64)
-    present, y = np.unique(study.strata[known], return_inverse=True)
-    _, once = np.unique((study.subjects[known] * len(levels) + batch) * len(present) + y, return_index=True)
-    if len(present) < 2 or not 2 <= len(levels) <= len(once) / 2:
-        return None
-    counts = np.zeros((len(levels), len(present)), dtype=np.int64)
-    np.add.at(counts, (batch[once], y[once]), 1)
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(once)
-    classes = [study.outcome.levels[code] for code in present]
-    return Confounding(
-        column=name,
-        auc=macro_auc((counts / counts.sum(axis=1, keepdims=True))[batch[once]], y[once]),
-        p_value=chdtrc((len(levels) - 1) * (len(present) - 1), ((counts - expected) ** 2 / expected).sum()),
-        counts={
-            level: dict(zip(classes, row, strict=True)) for level, row in zip(levels, counts.tolist(), strict=True)
-        },
-    )
-
-
-def confounding_warnings(measured: list[Confounding]) -> list[Finding]:
-    return [
-        Finding(
-            code="batch_predicts_label",
-            message=f"{item.column!r} alone predicts the label with an AUC of {item.auc:.2f} (p = {item.p_value:.1g}): "
-            f"{_most_lopsided(item)}. Features may reflect how samples were collected or measured, not their class, "
-            "and no cross-validation or permutation test can tell. Confirm the result within one value of that column.",
-        )
-        for item in measured
-        if item.p_value < _CONFOUNDED_P and item.auc >= _CONFOUNDED_AUC
-    ]
-
-
-def _most_lopsided(item: Confounding) -> str:
-    counts = np.array([list(row.values()) for row in item.counts.values()])
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    row, column = np.unravel_index(np.argmax((counts - expected) / np.sqrt(expected)), counts.shape)
-    level = list(item.counts)[row]
-    return (
-        f"{counts[row, column]} of the {counts[row].sum()} subjects in {level!r} are "
-        f"{list(item.counts[level])[column]!r}, against {counts[:, column].sum() / counts.sum():.0%} overall"
-    )
-
-
 def measure_shifts(study: Study, profiles: Profiles, name: str) -> list[Shift]:
     """Every pair of the largest cohorts, the farthest apart first. Reads no label."""
-    column = study.column(name)
-    rows_of = defaultdict(list)
-    for row in np.unique(codes(list(zip(study.subjects.tolist(), column, strict=True))), return_index=True)[1]:
-        if (cohort := column[row]) is not None:
-            rows_of[cohort].append(row)
-    largest = sorted(rows_of, key=lambda cohort: (-len(rows_of[cohort]), cohort))[:_MAX_COHORTS]
-    summaries = {key: _summary(profiles.logs[rows_of[key]]) for key in largest if len(rows_of[key]) >= _MIN_COHORT}
+    column = Coded.of(study, name)
+    cells = (study.subjects * len(column.levels) + column.codes)[column.known]
+    once = column.known[np.sort(np.unique(cells, return_index=True)[1])]
+    sizes = np.bincount(column.codes[once])
+    summaries = {}
+    for code in np.argsort(-sizes, kind="stable")[: min(_MAX_COHORTS, (sizes >= _MIN_COHORT).sum())]:
+        rows = once[column.codes[once] == code]
+        summaries[column.levels[code]] = _summary(profiles.logs[rows[evenly_spaced(len(rows), _MOST_SAMPLES)]])
     shifts = []
     for first, second in combinations(sorted(summaries), 2):
         count, median, mean, squares = np.stack([summaries[first], summaries[second]], axis=1)
@@ -130,7 +73,7 @@ def measure_shifts(study: Study, profiles: Profiles, name: str) -> list[Shift]:
 def _summary(logs: Floats) -> Floats:
     """Each feature's count, median, mean and sum of squared deviations, over what was detected."""
     count: Ints = np.isfinite(logs).sum(axis=0)
-    median = medians_of_sorted(np.sort(logs.T, axis=1))
+    median = np.take_along_axis(np.sort(logs, axis=0), np.array([(count - 1) // 2, count // 2]), 0).mean(axis=0)
     mean = np.nansum(logs, axis=0) / np.maximum(count, 1)
     return np.stack([count, median, mean, np.nansum((logs - mean) ** 2, axis=0)])
 

@@ -1,14 +1,14 @@
 """Finds samples that are copies of one another, or far more alike than their other neighbours are."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from panelsift.audit.profiles import log_profiles, measured_values, spread
+from panelsift.audit.profiles import Profiles, Singles, detected
+from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Floats, Ints
-from panelsift.preprocessing.transforms import detected
 from panelsift.study.study import Study
 
 # Look-alikes are closer to each other than this share of the distance to anyone else.
@@ -52,18 +52,20 @@ class Lookalikes:
 
 def exact_copies(study: Study) -> list[tuple[int, ...]]:
     """Groups of samples with equal values, unless these are so few or so coarse that chance would explain it."""
-    values = measured_values(study)
-    glimpse = np.nan_to_num(values[:, spread(values.shape[1], 64)]) + 0.0  # adding zero turns -0.0 into 0.0
-    suspects = [row for rows in _equal_rows(glimpse, np.arange(len(values))) for row in rows]
-    copies = _equal_rows(np.nan_to_num(values[suspects]) + 0.0, np.array(suspects))
-    others = values[spread(len(values), 200)]
-    return sorted(rows for rows in copies if _is_telling(values[rows[0]], others, len(values)))
+    glimpse = np.nan_to_num(study.raw(columns=evenly_spaced(len(study.features), 32))) + 0.0  # -0.0 becomes 0.0
+    suspects = np.array([row for rows in _equal_rows(enumerate(glimpse)) for row in rows], dtype=np.int64)
+    if not len(suspects):
+        return []
+    blocks = (np.nan_to_num(study.raw(rows)) + 0.0 for rows in np.split(suspects, range(500, len(suspects), 500)))
+    copies = _equal_rows(zip(suspects.tolist(), (row for block in blocks for row in block), strict=True))
+    others = study.raw(evenly_spaced(len(study), 200))
+    return sorted(rows for rows in copies if _is_telling(study.raw(np.array(rows[:1]))[0], others, len(study)))
 
 
-def _equal_rows(values: Floats, rows: Ints) -> list[tuple[int, ...]]:
+def _equal_rows(rows: Iterable[tuple[int, Floats]]) -> list[tuple[int, ...]]:
     by_content = defaultdict(list)
-    for row, content in zip(rows.tolist(), values, strict=True):
-        by_content[content.tobytes()].append(row)
+    for row, content in rows:
+        by_content[hash(content.tobytes())].append(row)
     return [tuple(equal) for equal in by_content.values() if len(equal) > 1]
 
 
@@ -76,21 +78,19 @@ def _is_telling(row: Floats, others: Floats, n_samples: int) -> bool:
     return bool(np.log(frequency).sum() + 2 * np.log(n_samples) < np.log(1e-3))
 
 
-def find_lookalikes(study: Study, most: int, cohorts: Ints | None = None) -> Lookalikes:
+def find_lookalikes(profiles: Profiles, most: int) -> Lookalikes:
     """By correlation of standardised log values: raw correlation is as high between strangers as within a person.
 
     A study of more than `most` samples is judged by a third as many, each compared with all the others.
-    Given `cohorts`, each is centred first.
     """
-    profiles = log_profiles(study) if cohorts is None else log_profiles(study).centred(cohorts)
-    usable = np.flatnonzero(np.isfinite(profiles.logs).sum(axis=1) >= _MIN_FEATURES)
-    z = profiles.standardized()[usable]
+    usable = np.flatnonzero(profiles.seen.sum(axis=1) >= _MIN_FEATURES)
+    z = profiles.standardized[usable]
     if len(z) < 4 or z.shape[1] < _MIN_FEATURES:
         return Lookalikes([], frozenset())
     z -= z.mean(axis=1, keepdims=True)
-    z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12)
+    z /= np.maximum(np.sqrt(np.einsum("np,np->n", z, z))[:, None], 1e-12)
 
-    probes = spread(len(z), most if len(z) <= most else most // 3)
+    probes = evenly_spaced(len(z), most if len(z) <= most else most // 3)
     distances, neighbours = _nearest(z, probes)
     dimension = _dimension(distances, z.shape[1])
     gap = min(_GAP, _CHANCE ** (2 / (z.shape[1] - 2)))
@@ -109,7 +109,7 @@ def find_lookalikes(study: Study, most: int, cohorts: Ints | None = None) -> Loo
     return Lookalikes(groups, frozenset(usable[probes].tolist()), chance=_MUTUAL * gap ** (dimension / 2))
 
 
-def _nearest(z: NDArray[np.float32], rows: Ints) -> tuple[Floats, Ints]:
+def _nearest(z: Singles, rows: Ints) -> tuple[Floats, Ints]:
     """The correlation distances to these rows' nearest neighbours, ascending, and who those are."""
     count = min(_LARGEST_GROUP, len(z) - 1)
     distances, neighbours = np.empty((len(rows), count)), np.empty((len(rows), count), dtype=np.int64)

@@ -9,12 +9,12 @@ import numpy as np
 from panelsift.audit import audit_dataset
 from panelsift.audit.checks import COHORT
 from panelsift.audit.cohorts import find_shared_subjects, shared_subject_warnings
-from panelsift.audit.profiles import spread
+from panelsift.audit.profiles import detected
 from panelsift.base.errors import InputError, quoted
+from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Finding, Floats, Schema
 from panelsift.data.dataset import Column, Dataset
 from panelsift.preprocessing.spec import LARGEST_LOG
-from panelsift.preprocessing.transforms import detected
 
 _GLIMPSED_VALUES = 10_000
 
@@ -95,7 +95,7 @@ def _common_scale(cohorts: Mapping[str, Dataset], blocks: dict[str, Floats]) -> 
     """Whether the values are logarithms, where any format says so. Refuses logarithms beside intensities."""
     logs, intensities, small, huge = [], [], [], []
     for name, block in blocks.items():
-        glimpse = block[spread(len(block), max(16, _GLIMPSED_VALUES // block.shape[1]))]
+        glimpse = block[evenly_spaced(len(block), max(16, _GLIMPSED_VALUES // block.shape[1]))]
         values = glimpse[detected(glimpse)]
         if not len(values):
             raise InputError(f"Cohort {name!r} has no value for any of the common features. Leave it out.")

@@ -1,15 +1,18 @@
 """A bounded view of a study's values, on which checks of the design compare whole samples."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from panelsift.base.schema import Floats, Ints
-from panelsift.preprocessing import Preprocessing, resolve_preprocessing
-from panelsift.preprocessing.transforms import detected
+from panelsift.base.groups import evenly_spaced
+from panelsift.base.schema import Bools, Floats, Ints
+from panelsift.preprocessing.spec import looks_linear
 from panelsift.study.study import Study
+
+Singles = NDArray[np.float32]
 
 # More features would cost time and tell no more about whether two samples are alike.
 _MAX_FEATURES = 1000
@@ -26,38 +29,38 @@ class Profiles:
     # Whether logarithms were taken here, so that differences are known to be in log2 units.
     in_log2: bool
 
+    @cached_property
+    def seen(self) -> Bools:
+        return ~np.isnan(self.logs)
+
     def centred(self, cohorts: Ints) -> Self:
         """Without the shifts between cohorts. One too small to show its own level gets that of all samples."""
-        logs, seen = self.logs.copy(), np.isfinite(self.logs)
+        logs = self.logs.copy()
         for code, size in enumerate(np.bincount(cohorts)):
             rows = cohorts == code if size >= _MIN_COHORT else slice(None)
-            logs[cohorts == code] -= np.nansum(self.logs[rows], axis=0) / np.maximum(seen[rows].sum(axis=0), 1)
+            logs[cohorts == code] -= np.nansum(self.logs[rows], axis=0) / np.maximum(self.seen[rows].sum(axis=0), 1)
         return replace(self, logs=logs)
 
-    def standardized(self) -> NDArray[np.float32]:
+    @cached_property
+    def standardized(self) -> Singles:
         """The features that vary and are seen in a tenth of the samples. What was not detected counts as low."""
-        logs = self.logs[:, np.isfinite(self.logs).mean(axis=0) >= 0.1]
-        complete = np.fmax(logs, np.fmin.reduce(logs, axis=0))
-        complete = complete[:, np.ptp(complete, axis=0) > 0]
+        low, high = np.fmin.reduce(self.logs, axis=0), np.fmax.reduce(self.logs, axis=0)
+        usable = (self.seen.mean(axis=0) >= 0.1) & (high > low)
+        complete = np.fmax(self.logs.compress(usable, axis=1), low[usable])
         complete -= complete.mean(axis=0)
-        return (complete / np.sqrt(np.einsum("np,np->p", complete, complete) / len(complete))).astype(np.float32)
+        complete /= np.sqrt(np.einsum("np,np->p", complete, complete) / len(complete))
+        return complete.astype(np.float32)
 
 
 def log_profiles(study: Study) -> Profiles:
     """Takes features at even steps in name order, so that the file's own order decides nothing."""
-    values = measured_values(study)
-    values = values[:, spread(values.shape[1], int(np.clip(_MAX_VALUES // len(values), 100, _MAX_FEATURES)))]
-    glimpse = values[np.ix_(spread(len(values), _INSPECTED), spread(values.shape[1], 4 * _INSPECTED))]
-    spec, _ = resolve_preprocessing(Preprocessing(impute="median"), glimpse, study.dataset.logged)
-    if spec.transform == "none":
-        return Profiles(np.where(detected(values), values, np.nan), in_log2=False)
-    return Profiles(np.log2(np.where((values > 0) & (values < np.inf), values, np.nan)), in_log2=True)
+    most = int(np.clip(_MAX_VALUES // len(study), 100, _MAX_FEATURES))
+    values, logged = study.raw(columns=evenly_spaced(len(study.features), most)), study.dataset.logged
+    glimpse = values[np.ix_(evenly_spaced(len(values), _INSPECTED), evenly_spaced(values.shape[1], 4 * _INSPECTED))]
+    in_log2 = looks_linear(glimpse) if logged is None else not logged
+    values[~detected(values) | (in_log2 & (values < 0))] = np.nan
+    return Profiles(np.log2(values, out=values) if in_log2 else values, in_log2)
 
 
-def measured_values(study: Study) -> Floats:
-    return study.raw()
-
-
-def spread(count: int, most: int) -> Ints:
-    """At most `most` positions below `count`, evenly spaced."""
-    return np.arange(min(count, most)) * count // min(count, most)
+def detected(values: Floats) -> Bools:
+    return np.isfinite(values) & (values != 0)

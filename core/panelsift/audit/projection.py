@@ -3,7 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from panelsift.audit.profiles import Profiles, spread
+from panelsift.audit.profiles import Profiles
+from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Schema
 from panelsift.study.design import Study
 
@@ -22,8 +23,8 @@ class Projection(Schema):
 def project(study: Study, profiles: Profiles) -> Projection | None:
     from scipy.linalg import eigh
 
-    shown = spread(len(study.rows), _MOST_SAMPLES)
-    z = profiles.standardized()[shown].astype(np.float64)
+    shown = evenly_spaced(len(study.rows), _MOST_SAMPLES)
+    z = profiles.standardized[shown].astype(np.float64)
     z -= z.mean(axis=0)
     if len(z) < 3 or z.shape[1] < 2 or not z.any():
         return None

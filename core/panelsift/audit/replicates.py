@@ -8,12 +8,15 @@ from itertools import permutations
 import numpy as np
 from pydantic import Field
 
-from panelsift.audit.lookalikes import Group, Lookalikes, exact_copies, find_lookalikes
-from panelsift.audit.profiles import log_profiles
+from panelsift.audit.columns import batch_columns, subject_columns
+from panelsift.audit.lookalikes import Lookalikes, exact_copies, find_lookalikes
+from panelsift.audit.profiles import Profiles, log_profiles
+from panelsift.audit.repeats import Repeats, find_repeats
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.groups import codes
 from panelsift.base.schema import Finding, Ints, Schema
 from panelsift.data.dataset import Column
+from panelsift.data.vocabulary import BATCH_WORDS, names_a_batch
 from panelsift.study.design import Design
 from panelsift.study.study import Study
 
@@ -30,14 +33,7 @@ _MIN_STEMS, _LARGEST_STEM = 5, 16
 # Dilution series crowd into few dimensions too, so chance is never allowed to excuse more than this share.
 _HIGHEST_CHANCE = 0.25
 
-_WHO = "subject|subj|patient|donor|individual|participant|person|volunteer|mouse|rat|animal|bioreplicate|specimen"
-_ID = "id|identifier|no|nr|num|number|code|name"
-_SUBJECT_COLUMN = re.compile(
-    rf"(characteristics|unique|study)?(({_WHO})s?({_ID})?|(case|pat|pt|sample|source)({_ID})|pid|usubjid|mrn)"
-)
-_BATCH_WORDS = "batch|site|plate|cent(?:er|re)|lab|laboratory|hospital|clinic|cohort|study|plex|instrument|operator"
-_BATCH_COLUMN = re.compile(rf"(?<![a-z])(?:{_BATCH_WORDS}|mixture|date)(?:id|no|s)?(?![a-z])")
-_BATCH_STEM = re.compile(rf"(?:{_BATCH_WORDS}|tmt|set|run|day|box|rack|gel|group)[\W_]*\d*$|\d{{6}}$", re.IGNORECASE)
+_BATCH_STEM = re.compile(rf"(?:{BATCH_WORDS}|tmt|set|run|day|box|rack|gel|group)[\W_]*\d*$|\d{{6}}$", re.IGNORECASE)
 _MARKERS = r"(?:tech|technical)?[_-]?rep(?:licate)?|inj(?:ection)?|visit|tech|dup|tp|[rvt]"
 # Splits an id into stem and mark: P07_rep2 says what it is, while male_rep2, P07_2 or P07b may be mere numbering.
 _MARKED_ID = re.compile(rf"(.*\d.*?)([\W_](?:{_MARKERS})[_-]?|(?<=\d)(?:rep|r))\d{{1,2}}", re.IGNORECASE)
@@ -58,55 +54,53 @@ class Evidence(Schema):
         return Finding(code=self.code, message=self.message)
 
 
-def guard_replicates(design: Design, study: Study, cohort_column: str | None = None) -> list[Finding]:
+def guard_replicates(
+    design: Design, study: Study, cohort_column: str | None = None, profiles: Profiles | None = None
+) -> list[Finding]:
     """Refuses a study that shows replicates but names no subject. Lesser or overruled signs come back as warnings."""
-    cohorts = None if cohort_column is None else codes(study.column(cohort_column))
-    evidence = replicate_evidence(study, cohorts=cohorts)
+    evidence = replicate_evidence(study, profiles or log_profiles(study), cohort_column)
     decisive = [item for item in evidence if item.decisive]
     if decisive and study.subject_column is None and not design.independent_samples:
         raise InputError(
             "These data seem to hold replicates, which would make every estimate too good if they were split between "
             f"training and testing. {decisive[0].message} If each sample really is from another person, set "
-            '"independent_samples": true.'
+            '"independent_samples": true.',
+            code=decisive[0].code,
+            field="subject",
         )
     # Naming a subject column does not keep copies under two names together.
     if not design.independent_samples and (copies := [item for item in evidence if item.code == _COPIES]):
-        raise InputError(f"A model would be tested on samples that it had learned. {copies[0].message}")
+        message = f"A model would be tested on samples that it had learned. {copies[0].message}"
+        raise InputError(message, code=_COPIES, field="subject")
     return [item.finding() for item in evidence]
 
 
 def replicate_evidence(
-    study: Study, most_compared: int = _MOST_COMPARED, cohorts: Ints | None = None
+    study: Study, profiles: Profiles, cohort_column: str | None = None, most_compared: int = _MOST_COMPARED
 ) -> list[Evidence]:
     """Signs of replicates that the study's own subjects do not account for, the plainest first."""
-    copies = _across_subjects(study, exact_copies(study))
-    alike = list(_lookalikes(study, copies, find_lookalikes(study, most_compared)))
-    if cohorts is not None and cohorts.any() and not any(item.decisive for item in alike):
-        # A shift between cohorts makes a sample more like the strangers in its own than like its twin in another.
-        centred = _lookalikes(study, copies, find_lookalikes(study, most_compared, cohorts))
-        alike = [item for item in centred if item.decisive or not alike] or alike
+    cohorts = None if cohort_column is None else codes(study.column(cohort_column))
+    declared = {*study.outcome_columns, study.subject_column, study.batch_column, cohort_column}
+    repeats = find_repeats(study, profiles, {*declared, *_person_columns(study)})
     return [
-        *_repeating_columns(study),
+        *(list(_repeating_columns(study)) or _repeating_values(study, repeats)),
         *_complementary_columns(study),
-        *_repeating_stems(study),
-        *_copies(study, copies),
-        *alike,
+        *_repeating_stems(study, profiles),
+        *evidence_in_values(study, profiles, cohorts, most_compared),
     ]
 
 
-def batch_columns(study: Study) -> list[str]:
-    """The annotations whose names say where or when a sample was taken or measured."""
-    spaced = {name: re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in study.dataset.annotations}
-    return sorted(name for name, words in spaced.items() if _BATCH_COLUMN.search(words) and not _names_a_subject(name))
-
-
-def subject_columns(study: Study) -> list[str]:
-    """The annotations whose names say that they identify a person."""
-    return sorted(name for name in study.dataset.annotations if _names_a_subject(name))
-
-
-def _names_a_subject(name: str) -> bool:
-    return bool(_SUBJECT_COLUMN.fullmatch(re.sub(r"[\W_]", "", name.lower())))
+def evidence_in_values(
+    study: Study, profiles: Profiles, cohorts: Ints | None, most_compared: int = _MOST_COMPARED
+) -> list[Evidence]:
+    """Copies and look-alikes among different subjects."""
+    copies = _across_subjects(study, exact_copies(study))
+    alike = list(_lookalikes(study, copies, find_lookalikes(profiles, most_compared)))
+    if cohorts is not None and cohorts.any() and not any(item.decisive for item in alike):
+        # A shift between cohorts makes a sample more like the strangers in its own than like its twin in another.
+        centred = _lookalikes(study, copies, find_lookalikes(profiles.centred(cohorts), most_compared))
+        alike = [item for item in centred if item.decisive or not alike] or alike
+    return [*_copies(study, copies), *alike]
 
 
 def _person_columns(study: Study) -> dict[str, Column]:
@@ -128,6 +122,23 @@ def _repeating_columns(study: Study) -> Iterable[Evidence]:
             )
 
 
+def _repeating_values(study: Study, found: list[Repeats]) -> list[Evidence]:
+    """Of the columns that behave like a subject's id, the clearest. One sign alone is no news of a batch."""
+    for repeats in found:
+        name, column = repeats.column.name, repeats.column
+        if (repeats.marks_subjects and study.outcome_columns) or not names_a_batch(name):
+            signs = ["have the same outcome"] if repeats.is_pure and study.outcome_columns else []
+            signs += ["resemble each other as replicates do"] if repeats.is_alike else []
+            message = (
+                f"Column {name!r} has {len(column.levels)} different values for {len(column.known)} samples, and "
+                f"samples that share one {' and '.join(signs)}. If it says who each sample is from, set "
+                f'"subject" to {name!r}. If it marks batches, set "batch" to it.'
+            )
+            groups = _across_subjects(study, _groups(study.column(name)))
+            return [_evidence(study, "repeated_subjects", message, groups, decisive=repeats.marks_subjects)]
+    return []
+
+
 def _complementary_columns(study: Study) -> Iterable[Evidence]:
     """Merged cohorts may each have their own name for the column, and are then blank in the other's."""
     columns = _person_columns(study)
@@ -145,7 +156,7 @@ def _complementary_columns(study: Study) -> Iterable[Evidence]:
             return
 
 
-def _repeating_stems(study: Study) -> Iterable[Evidence]:
+def _repeating_stems(study: Study, profiles: Profiles) -> Iterable[Evidence]:
     if not study.dataset.has_ids:
         return
     samples = study.samples
@@ -159,7 +170,7 @@ def _repeating_stems(study: Study) -> Iterable[Evidence]:
         groups = [group for group in _groups(stems) if not _BATCH_STEM.search(stems[group[0]])]
         groups = [group for group in groups if len({ids[row] for row in group}) > 1]
         groups = _across_subjects(study, _unexplained(study, groups))
-        if not groups or (pattern is not _MARKED_ID and not _are_alike(study, groups)):
+        if not groups or (pattern is not _MARKED_ID and not _are_alike(study, profiles, groups)):
             continue
         mark = next(match[2] for row in groups[0] if (match := matches[row]))
         mend = f"upload with the option subject_pattern {'{subject}' + mark + '*'!r}, or " if mark else ""
@@ -174,12 +185,12 @@ def _repeating_stems(study: Study) -> Iterable[Evidence]:
         return
 
 
-def _are_alike(study: Study, groups: list[tuple[int, ...]]) -> bool:
+def _are_alike(study: Study, profiles: Profiles, groups: list[tuple[int, ...]]) -> bool:
     """Whether the values bear out ids that may only be numbered: samples resemble their group more than their class."""
     # A few large groups are sites or conditions, whose samples resemble each other too.
     if len(groups) < _MIN_STEMS or np.median([len(rows) for rows in groups]) > _LARGEST_STEM:
         return False
-    z = log_profiles(study).standardized()
+    z = profiles.standardized.copy()
     for code in np.unique(study.strata):
         z[study.strata == code] -= z[study.strata == code].mean(axis=0)
     z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12)
@@ -209,7 +220,7 @@ def _lookalikes(study: Study, copies: list[tuple[int, ...]], found: Lookalikes) 
         who = "another sample" if study.subject_column is None else "a sample of another subject"
         message = (
             f"{share:.0%} of the samples are far more like {who} than like the rest, as replicates "
-            f"are: {_examples(study, members)}. {_lookalike_mend(study, groups)}"
+            f"are: {_examples(study, members)}. {_lookalike_mend(study)}"
         )
         evidence = _evidence(study, "possible_replicates", message, members, decisive=decisive)
         yield evidence.model_copy(update={"share": share})
@@ -221,14 +232,9 @@ def _lookalikes(study: Study, copies: list[tuple[int, ...]], found: Lookalikes) 
         yield _evidence(study, "near_duplicate_samples", message, near, decisive=False)
 
 
-def _lookalike_mend(study: Study, groups: list[Group]) -> str:
+def _lookalike_mend(study: Study) -> str:
     if study.subject_column is not None:
         return f"Check that {study.subject_column!r} gives all samples of one person the same value."
-    for name in sorted(study.dataset.annotations):
-        column = study.column(name)
-        agreeing = sum(len({column[row] for row in group.members} - {None}) == 1 for group in groups)
-        if agreeing >= 0.9 * len(groups) and len(set(column)) >= max(10, len(groups) / 2):
-            return f'They share their value of {name!r}: if that says who each sample is from, set "subject" to it.'
     return 'Add a column that says who each sample is from, and set "subject" to it.'
 
 

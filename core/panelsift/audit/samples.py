@@ -3,17 +3,22 @@
 import numpy as np
 from pydantic import Field
 
-from panelsift.audit.profiles import Profiles
+from panelsift.audit.profiles import Profiles, detected
 from panelsift.base.errors import quoted
-from panelsift.base.schema import Bools, Finding, Schema
+from panelsift.base.groups import evenly_spaced
+from panelsift.base.schema import Finding, Schema
 from panelsift.study.study import Study
 
 # Of the number of features that the median sample has.
 _NEARLY_EMPTY = 0.1
 _OUTLYING_TIMES = 2.5
+# Almost half of real studies have an outlying sample, so only one that is this far out earns a warning.
+_ALARMING_TIMES = 5.0
 _OUTLYING_DEVIATIONS = 6.0
 _MIN_SAMPLES = 10
 _MIN_FEATURES = 10
+_MOST_SAMPLES = 2000
+_BLOCK = 500
 
 
 class EmptySample(Schema):
@@ -26,26 +31,37 @@ class Outlier(Schema):
     distance: float = Field(description="From the median profile, as a multiple of the median sample's distance")
 
 
-def find_empty(study: Study, seen: Bools) -> list[EmptySample]:
-    counts, samples = seen.sum(axis=1), study.samples
-    empty = counts <= _NEARLY_EMPTY * np.median(counts)
-    if seen.shape[1] < _MIN_FEATURES:
-        # Among a few features, zeros may well be results.
-        empty &= np.isnan(study.values[:, : seen.shape[1]]).all(axis=1)
-    return [EmptySample(sample=samples[row], n_detected=counts[row]) for row in np.flatnonzero(empty)]
+def find_empty(study: Study, profiles: Profiles) -> list[EmptySample]:
+    """Only the samples that look poor in the profiles have all their features counted."""
+    in_profile = profiles.seen.sum(axis=1)
+    suspects = np.flatnonzero(in_profile <= 0.5 * np.median(in_profile))
+    if not len(suspects):
+        return []
+    usual = np.median(detected(study.raw(evenly_spaced(len(study), _BLOCK))).sum(axis=1))
+    found = []
+    for rows in np.split(suspects, range(_BLOCK, len(suspects), _BLOCK)):
+        counts = detected(study.raw(rows)).sum(axis=1)
+        empty = counts <= _NEARLY_EMPTY * usual
+        if len(study.features) < _MIN_FEATURES:
+            # Among a few features, zeros may well be results.
+            empty &= np.isnan(study.raw(rows)).all(axis=1)
+        for row, count in zip(study.rows[rows[empty]], counts[empty], strict=True):
+            found.append(EmptySample(sample=study.dataset.samples[row], n_detected=count))
+    return found
 
 
 def find_outliers(study: Study, profiles: Profiles) -> list[Outlier]:
     """By detected values alone, so that a sample is not also called outlying for being empty."""
-    logs = profiles.logs[:, np.isfinite(profiles.logs).mean(axis=0) >= 0.5]
-    if len(logs) < _MIN_SAMPLES or logs.shape[1] < _MIN_FEATURES:
+    common = profiles.seen.mean(axis=0) >= 0.5
+    if len(study) < _MIN_SAMPLES or common.sum() < _MIN_FEATURES:
         return []
-    seen = np.isfinite(logs)
-    middle = np.sort(logs, axis=0)[seen.sum(axis=0) // 2, np.arange(logs.shape[1])]
-    deviations = np.where(seen, np.abs(logs - middle), 0)
-    deviations /= np.maximum(deviations.sum(axis=0) / seen.sum(axis=0), 1e-12)
+    deviations, seen = profiles.logs.compress(common, axis=1), profiles.seen.compress(common, axis=1)
+    some = evenly_spaced(len(study), _MOST_SAMPLES)
+    deviations -= np.sort(deviations[some], axis=0)[seen[some].sum(axis=0) // 2, np.arange(seen.shape[1])]
+    np.fmax(np.abs(deviations, out=deviations), 0, out=deviations)
+    weights = 1 / np.maximum(deviations.sum(axis=0) / seen.sum(axis=0), 1e-12)
     judged = np.flatnonzero(seen.sum(axis=1) >= _MIN_FEATURES / 2)
-    distance = deviations[judged].sum(axis=1) / seen[judged].sum(axis=1)
+    distance = (deviations @ weights)[judged] / seen.sum(axis=1)[judged]
     usual = np.median(distance)
     if usual == 0:
         return []
@@ -64,7 +80,7 @@ def sample_warnings(empty: list[EmptySample], outliers: list[Outlier]) -> list[F
             f"{quoted(item.sample for item in empty)}. Remove failed runs, or their scores will rest on imputed values."
         )
         warnings.append(Finding(code="empty_samples", message=message))
-    if outliers:
+    if outliers := [item for item in outliers if item.distance >= _ALARMING_TIMES]:
         message = (
             f"Far from all the others, up to {outliers[0].distance:.1f} times the usual distance from the median "
             f"profile: {_count(len(outliers))}, {quoted(item.sample for item in outliers)}. "

@@ -11,7 +11,8 @@ _SUBJECTS = (
 _ID = "(?:id|ids|identifier|name|names|code|no|nr|num|number)"
 # Where or when a sample was taken or measured.
 BATCH_WORDS = "batch|site|plate|cent(?:er|re)|lab|laboratory|hospital|clinic|cohort|study|plex|instrument|operator"
-_BATCH = re.compile(rf"(?<![a-z])(?:{BATCH_WORDS}|mixture|date)(?:id|no|s)?(?![a-z])")
+_RUN_ORDER = r"(?:run|injection|acquisition|measurement)[\W_]*(?:order|sequence|number)"
+_BATCH = re.compile(rf"(?<![a-z])(?:{BATCH_WORDS}|mixture|date|{_RUN_ORDER})(?:id|no|s)?(?![a-z])")
 
 # These match `squashed` names. Earlier patterns make better ids.
 SAMPLE_ID = re.compile(f"(?:samples?|specimen|spectrum){_ID}?|id")
@@ -19,6 +20,7 @@ RUN_ID = re.compile(f"(?:run|(?:raw|data)?file|assay(?=name)|source(?=name)|barc
 SUBJECT_ID = re.compile(f"(?:characteristics|unique|study)?(?:(?:{_SUBJECTS})s?{_ID}?|(?:case|pat|pt){_ID}|pid)")
 # One specimen is from one person, so these mark replicates too where they repeat.
 _SPECIMEN_ID = re.compile(f"(?:characteristics|unique|study)?(?:specimens?{_ID}?|(?:sample|source){_ID})")
+DEMOGRAPHIC = re.compile("(?:patient|donor)?(?:age.*|sex|gender|male|female|race|ethnicity|smok.*)")
 ACCESSION = re.compile(
     "(?:pg|majority|master)?(?:proteins?(?:groups?|ids?|accessions?)?|accessions?|uniprot(?:ids?|accessions?)?)"
 )
@@ -113,6 +115,13 @@ def names_a_subject(name: str) -> bool:
     """Whether samples that share a value of this column are, by its name, from one person."""
     letters = re.sub(r"[\W_]", "", name.lower())
     return bool(SUBJECT_ID.fullmatch(letters) or _SPECIMEN_ID.fullmatch(letters))
+
+
+def names_an_id(name: str) -> bool:
+    """Whether a column's name says that it only numbers or identifies people, samples, runs or rows."""
+    last_word = re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", name.strip())[-1].lower()
+    is_numbering = last_word in ("id", "index", "idx", "no", "nr", "row")
+    return is_numbering or names_a_subject(name) or is_named(SAMPLE_ID, name) or is_named(RUN_ID, name)
 
 
 def names_a_batch(name: str) -> bool:

@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.audit import audit_study
-from panelsift.audit.replicates import guard_replicates
+from panelsift.audit import admit
 from panelsift.audit.unseen import check_unseen
 from panelsift.base.arrays import Arrays
 from panelsift.base.errors import InputError, quoted
@@ -53,8 +52,7 @@ def plan(spec: ModelEvaluationSpec, inputs: Inputs) -> Plan[ModelEvaluationSpec]
         raise InputError(f"{quoted(misused)} is one of the model's features, so it cannot be the label or the subject.")
     if spec.prevalence is not None and len(model.classes) == 2 and (model.positive or spec.label.positive) is None:
         raise InputError(f"Set label.positive to the class that `prevalence` is of: {quoted(model.classes)}.")
-    warnings = [*renamed, *check_unseen(model, spec, study), *guard_replicates(spec, study)]
-    warnings += [*audit_study(study), *study.counts().findings()]
+    warnings = [*renamed, *check_unseen(model, spec, study), *admit(spec, study)]
     resolved = spec.model_copy(update={"subject": study.subject_column})
     return Plan(resolved, shards=[], n_fits=0, cpu_seconds=0.02 + 1e-7 * study.values.size, warnings=warnings)
 

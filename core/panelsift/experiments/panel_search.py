@@ -6,8 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from panelsift.audit import audit_study, cohort_shift
-from panelsift.audit.replicates import guard_replicates
+from panelsift.audit import admit
 from panelsift.base.arrays import Arrays, json_value
 from panelsift.base.shards import Shard
 from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan
@@ -34,7 +33,7 @@ def plan(spec: PanelSearchSpec, inputs: Inputs) -> Plan[PanelSearchSpec]:
     cohorts = select_cohorts(spec, inputs.dataset)
     development = cohorts.development
     check_classes(spec, cohorts.everyone)
-    warnings = guard_replicates(spec, cohorts.everyone, spec.split_column)
+    warnings = admit(spec, cohorts.everyone, development=development.study, cohort_column=spec.split_column)
     check_cohorts(spec, cohorts)
     spec, resolving = resolve_spec(spec, cohorts)
     search = Search.prepare(spec, development)
@@ -45,18 +44,13 @@ def plan(spec: PanelSearchSpec, inputs: Inputs) -> Plan[PanelSearchSpec]:
     cost.check(n_candidates)
     tasks, shards = cut_into_shards(cost, n_candidates)
 
-    # The test labels are sealed, so only the shift between cohorts is measured on all samples.
-    warnings += [*resolving, *audit_study(development.study, spec.split_column)]
-    if cohorts.test and spec.split_column is not None:
-        shifts = cohort_shift(cohorts.everyone, spec.split_column)
-        warnings = [warning for warning in warnings if warning.code not in {shift.code for shift in shifts}] + shifts
     return Plan(
         spec=spec,
         shards=shards,
         n_fits=cost.n_fits(n_candidates) * (1 + n_outer),
         cpu_seconds=cost.total(n_candidates),
         shared={"tasks": np.array(tasks), "candidates": search.candidates},
-        warnings=[*warnings, *cohorts.everyone.counts().findings()],
+        warnings=[*warnings, *resolving],
     )
 
 

@@ -4,8 +4,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from panelsift.audit import audit_study
-from panelsift.audit.replicates import guard_replicates
+from panelsift import audit
 from panelsift.base.errors import InputError
 from panelsift.base.schema import Finding
 from panelsift.data.dataset import Dataset
@@ -24,9 +23,9 @@ SpecT = TypeVar("SpecT", bound=ComparisonSpec)
 def admit(spec: SpecT, dataset: Dataset) -> tuple[SpecT, Study, list[Finding]]:
     """Check the design, and fill in what the dataset decides."""
     study = select_study(spec, dataset)
-    warnings = guard_replicates(spec, study)
+    warnings = audit.admit(spec, study)
     preprocessing, resolving = resolve_preprocessing(spec.preprocessing, study.values, dataset.logged)
-    warnings += [*resolving, *audit_study(study), *study.counts().findings()]
+    warnings += resolving
     return spec.model_copy(update={"preprocessing": preprocessing, "subject": study.subject_column}), study, warnings
 
 

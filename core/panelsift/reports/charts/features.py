@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from panelsift.audit.profiles import spread
+from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Bools, Floats, Schema
 from panelsift.reports.charts import base
 from panelsift.reports.charts.base import BLUE, FAINT, GREY, INK, VERMILION, Chart
@@ -152,7 +152,7 @@ class Spectrum(Chart):
     def draw(self, figure: "Figure") -> None:
         axes = figure.add_subplot(xlabel="m/z", ylabel="Mean intensity")
         axes.plot(self.mz, self.intensity, color=INK, linewidth=0.6)
-        peaks = np.array(self.peaks)[spread(len(self.peaks), _MOST_DOTS)]
+        peaks = np.array(self.peaks)[evenly_spaced(len(self.peaks), _MOST_DOTS)]
         top = 1.3 * max(self.intensity)
         axes.plot(peaks, np.full(len(peaks), -0.03 * top), "|", color=GREY, ms=5, mew=0.4)
         masses = sorted(self.highlighted.values())
