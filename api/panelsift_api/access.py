@@ -1,17 +1,18 @@
 """Who may call a route, and what each route is handed."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar, TypeVarTuple
 
-from anyio import CapacityLimiter, to_thread
+from anyio import CapacityLimiter, Semaphore, to_thread
 from fastapi import APIRouter, Depends, HTTPException, Request, Response, params
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from sqlalchemy import Connection
 
 from panelsift.base.errors import InputError, unknown_name
-from panelsift_api.bodies import LimitedRequest
+from panelsift_api.bodies import LimitedRequest, refuse_many_faults
 from panelsift_api.problems import documented
 from panelsift_api.validation import models_in
 from panelsift_store import audit_log
@@ -24,6 +25,9 @@ OPEN_TO_READ_KEYS = {"x-role": "read"}
 
 _BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="From `panelsift keys create`")
 
+Arguments = TypeVarTuple("Arguments")
+Value = TypeVar("Value")
+
 
 @dataclass(frozen=True)
 class Lanes:
@@ -31,9 +35,13 @@ class Lanes:
 
     # Keys and statuses. Fewer threads would queue on round trips to PostgreSQL; more only fight over the interpreter.
     looking: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(12))
-    # A second thread would plan no faster, and would take the interpreter from status requests.
-    planning: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
+    # Tasks on small data. A second thread would be no faster, and would take the interpreter from status requests.
+    computing: Semaphore = field(default_factory=lambda: Semaphore(1, fast_acquire=True))
+    # Requests whose JSON bodies are large enough to matter to the process's memory.
+    parsing: Semaphore = field(default_factory=lambda: Semaphore(1))
     reading: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
+    # Large files on their way into the database.
+    storing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     drawing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
 
 
@@ -45,10 +53,15 @@ class Context:
     caller: Caller
     # Fields of this request's log line.
     log: dict[str, Any]
+    is_disconnected: Callable[[], Awaitable[bool]]
 
     @property
     def project(self) -> str:
         return self.caller.project_id
+
+    async def look(self, read: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
+        """Run something brief that blocks, such as a query."""
+        return await to_thread.run_sync(read, *arguments, limiter=self.lanes.looking)
 
     def record(self, action: str) -> Callable[[Connection, str], None]:
         """An `also` that makes an entry in the audit log."""
@@ -64,7 +77,8 @@ class KeyedRoute(APIRoute):
         async def check_and_handle(request: Request) -> Response:
             await self._admit(request)
             self._check_query(request)
-            return await handle(await self._with_checked_body(request))
+            async with AsyncExitStack() as held:
+                return await handle(await self._with_checked_body(request, held))
 
         return check_and_handle
 
@@ -82,7 +96,9 @@ class KeyedRoute(APIRoute):
         reads = request.method in ("GET", "HEAD") or self.openapi_extra == OPEN_TO_READ_KEYS
         if caller.role != "write" and not reads:
             raise HTTPException(403, "This key may only read. Use a write key to create, change or delete.")
-        request.state.context = Context(state.store, state.watcher, state.lanes, caller, request.state.log)
+        request.state.context = Context(
+            state.store, state.watcher, state.lanes, caller, request.state.log, request.is_disconnected
+        )
 
     def _check_query(self, request: Request) -> None:
         """A mistyped filter would otherwise list everything, and a mistyped `dry_run` would start a job."""
@@ -94,7 +110,7 @@ class KeyedRoute(APIRoute):
             if name not in known:
                 raise unknown_name("query parameter", name[:200], known)
 
-    async def _with_checked_body(self, request: Request) -> Request:
+    async def _with_checked_body(self, request: Request, held: AsyncExitStack) -> Request:
         if self.body_field is None:
             return request
         is_form = isinstance(self.body_field.field_info, params.Form)
@@ -103,8 +119,15 @@ class KeyedRoute(APIRoute):
             raise HTTPException(415, f"Send the body with `Content-Type: {expected}`.")
         settings = request.app.state.store.settings
         limited = LimitedRequest(request, settings, "max_upload_bytes" if is_form else "max_json_bytes")
-        if not is_form and not isinstance(await limited.json(), dict):
+        if is_form:
+            return limited
+        await limited.spool()
+        if limited.is_large:
+            await held.enter_async_context(request.app.state.lanes.parsing)
+        if not isinstance(await limited.json(), dict):
             raise InputError("The body must be a JSON object, in braces.")
+        if limited.is_large:
+            await to_thread.run_sync(refuse_many_faults, await limited.json(), self.body_field.field_info)
         return limited
 
 

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
+from anyio import to_thread
 from fastapi import Depends, Header
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
@@ -16,7 +17,7 @@ from panelsift_api.access import Call, Context
 from panelsift_api.problems import documented
 from panelsift_store import idempotency
 from panelsift_store.database import Also
-from panelsift_store.errors import ConflictError
+from panelsift_store.errors import ConflictError, DiskFullError
 from panelsift_store.store import Store
 
 CREATE_ERRORS = documented(403, 404, 409, 413, 415)
@@ -30,29 +31,38 @@ class Creator:
     call: Context
     key: str | None
 
-    def create(self, noun: str, request: Json, make: Callable[[Also], str], show: Callable[[str], BaseModel]) -> Json:
-        """Run `make` unless the key has made something already, and give the first answer. Blocks.
+    async def create(
+        self,
+        noun: str,
+        request: Json,
+        make: Callable[[Also], Awaitable[str]],
+        show: Callable[[Context, str], BaseModel],
+    ) -> Json:
+        """Run `make` unless the key has made something already, and give the first answer.
 
         `request` is whatever tells this request from another.
         """
-        record = self.call.record(f"{noun}.create")
+        call, record = self.call, self.call.record(f"{noun}.create")
         if self.key is None:
-            answer = show(make(record)).model_dump(mode="json")
+            answer = (await call.look(show, call, await make(record))).model_dump(mode="json")
         else:
             digest = hashlib.sha256(json.dumps([noun, request], sort_keys=True).encode()).hexdigest()
-            attempt = idempotency.Attempt(self.call.store, self.call.project, self.key, digest)
+            attempt = idempotency.Attempt(call.store, call.project, self.key, digest)
 
             def claim_and_record(connection: Connection, resource_id: str) -> None:
                 attempt.claim(connection, resource_id)
                 record(connection, resource_id)
 
-            if (made := attempt.earlier()) is None:
-                with suppress(idempotency.AlreadyClaimedError):
-                    make(claim_and_record)
+            def first_answer() -> Json:
                 if (made := attempt.earlier()) is None:
                     raise ConflictError("What this request made has been deleted already.")
-            answer = made.answer or attempt.settle(show(made.resource_id).model_dump(mode="json"))
-        self.call.log[f"{noun}_id"] = answer["id"]
+                return made.answer or attempt.settle(show(call, made.resource_id).model_dump(mode="json"))
+
+            if await call.look(attempt.earlier) is None:
+                with suppress(idempotency.AlreadyClaimedError):
+                    await make(claim_and_record)
+            answer = await to_thread.run_sync(first_answer)
+        call.log[f"{noun}_id"] = answer["id"]
         return answer
 
 
@@ -91,4 +101,12 @@ def delete(call: Context, noun: str, remove: _Delete, identifier: str) -> None:
         idempotency.forget(connection, resource_id)
         call.record(f"{noun}.delete")(connection, resource_id)
 
-    remove(call.store, call.project, identifier, also=forget_and_record)
+    write_even_if_full(lambda: remove(call.store, call.project, identifier, also=forget_and_record))
+
+
+def write_even_if_full(write: Callable[[], None]) -> None:
+    """For the small writes that the disk's reserve is kept for. The first failure releases it."""
+    try:
+        write()
+    except DiskFullError:
+        write()

@@ -1,7 +1,8 @@
 """Streams rows as CSV in which no text can become a spreadsheet formula."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from panelsift.base.schema import Floats
 from panelsift.base.table import Table
-from panelsift.data.dataset import Dataset
 
 # Commas, semicolons and bare bars all occur in protein names.
 _LIST_SEPARATOR = " | "
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+# Where a spreadsheet that splits on semicolons or tabs, and so honours no quotes here, would begin a formula.
+_INNER_FORMULA = r'([;\t\r\n])([ "]*[=+\-@])'
 _NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 _CELLS_A_CHUNK = 250_000
 
@@ -25,12 +28,15 @@ def rows_csv(header: Sequence[str], batches: Iterable[Sequence[Mapping[str, Any]
         yield _lines([pl.Series([_cell(name, row.get(name)) for row in rows], dtype=pl.String) for name in header])
 
 
-def flat_csv(rows: Sequence[Mapping[str, Any]], view: type[BaseModel]) -> Iterator[str]:
-    """Gives each field of a nested object its own column, such as `accuracy.mean`. With no row, `view` names them."""
-    flat = [dict(_flattened(row)) for row in rows]
-    if not flat:
-        return rows_csv([field.serialization_alias or name for name, field in view.model_fields.items()], [])
-    return rows_csv(list(dict.fromkeys(name for row in flat for name in row)), [flat])
+def flat_csv(rows: Callable[[], Iterable[Mapping[str, Any]]], view: type[BaseModel]) -> Iterator[str]:
+    """Gives each field of a nested object its own column, such as `accuracy.mean`. With no row, `view` names them.
+
+    `rows` is called twice: for the columns, and for their cells.
+    """
+    header = list(dict.fromkeys(name for row in rows() for name, _ in _flattened(row)))
+    header = header or [field.serialization_alias or name for name, field in view.model_fields.items()]
+    flat = (dict(_flattened(row)) for row in rows())
+    yield from rows_csv(header, iter(lambda: list(islice(flat, max(1, _CELLS_A_CHUNK // len(header)))), []))
 
 
 def table_csv(table: Table, positions: NDArray[np.int64]) -> Iterator[str]:
@@ -42,12 +48,12 @@ def table_csv(table: Table, positions: NDArray[np.int64]) -> Iterator[str]:
         yield _lines([_series(column[chunk], labels.get(name)) for name, column in table.columns.items()])
 
 
-def matrix_csv(dataset: Dataset) -> Iterator[str]:
-    yield _header(["sample", *dataset.features])
-    step = max(100, _CELLS_A_CHUNK // len(dataset.features))
-    for start in range(0, len(dataset.samples), step):
-        values = pl.DataFrame(dataset.values[start : start + step], orient="row", nan_to_null=True)
-        yield _lines([pl.Series(dataset.samples[start : start + step]), *values.get_columns()])
+def matrix_csv(samples: Iterator[str], features: Sequence[str], blocks: Iterable[Floats]) -> Iterator[str]:
+    yield _header(["sample", *features])
+    for block in blocks:
+        for rows in np.array_split(block, min(len(block), -(-block.size // (2 * _CELLS_A_CHUNK)))):
+            values = pl.DataFrame(rows, orient="row", nan_to_null=True)
+            yield _lines([pl.Series(list(islice(samples, len(rows)))), *values.get_columns()])
 
 
 def _series(column: NDArray[Any], labels: pl.Series | None) -> pl.Series:
@@ -99,5 +105,7 @@ def _as_plain_text(column: pl.Series) -> pl.Series:
     """A leading apostrophe is how a spreadsheet is told that a cell is text."""
     if column.dtype != pl.String:
         return column
+    if column.str.contains(_INNER_FORMULA).any():
+        column = column.str.replace_all(_INNER_FORMULA, "${1}'${2}")
     is_formula = column.str.contains(_FORMULA) & ~column.str.contains(_NEGATIVE_NUMBER)
     return ("'" + column).zip_with(is_formula, column) if is_formula.any() else column

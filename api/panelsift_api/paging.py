@@ -1,8 +1,9 @@
 """Lists, as a page of JSON or as CSV of every row. Polars is imported only when a CSV is asked for."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import IO, Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Response
 from fastapi.responses import JSONResponse, StreamingResponse
@@ -18,6 +19,7 @@ from panelsift_store.listing import Listing, Source
 Item = TypeVar("Item")
 Format = Literal["json", "csv"]
 MAX_LIMIT = 1000
+_PIECE_BYTES = 2**20
 
 CSV_CONTENT = {"text/csv": {"schema": {"type": "string"}}}
 OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": CSV_CONTENT}}
@@ -118,7 +120,7 @@ def computed_list(
     if query.format == "csv":
         from panelsift_api.csv_export import flat_csv
 
-        return csv_response(flat_csv([item(position) for position in range(total)], view), name)
+        return csv_response(flat_csv(lambda: map(item, range(total)), view), name)
     return _by_position(query, total, lambda window: [item(position) for position in range(total)[window]])
 
 
@@ -130,14 +132,51 @@ def table_list(name: str, query: PageQuery, table: Table, positions: Ints) -> Re
     return _by_position(query, len(positions), lambda window: table.rows(positions[window]))
 
 
-def _by_position(query: PageQuery, total: int, items: Callable[[slice], Sequence[dict[str, Any]]]) -> Response:
-    """These lists never change, so a position is a sound cursor."""
+def spooled_rows(file: IO[bytes]) -> Iterator[dict[str, Any]]:
+    """Of a file with a line of JSON a row."""
+    file.seek(0)
+    for line in file:
+        yield json.loads(line)
+
+
+def spooled_list(name: str, format: Format, view: type[BaseModel], file: IO[bytes], **members: Any) -> Response:
+    """The rows of such a file as `items`, beside `members`, or as CSV. They are never all in memory."""
+    if format == "csv":
+        from panelsift_api.csv_export import flat_csv
+
+        return csv_response(flat_csv(lambda: spooled_rows(file), view), name)
+
+    def pieces() -> Iterator[bytes]:
+        with file:
+            yield b'{"items":[' + b",".join(line.rstrip() for line in file.readlines(_PIECE_BYTES))
+            while lines := file.readlines(_PIECE_BYTES):
+                yield b"," + b",".join(line.rstrip() for line in lines)
+        yield b"]," + json.dumps(members, separators=(",", ":")).encode()[1:]
+
+    size = file.seek(0, 2)
+    file.seek(0)
+    if size <= _PIECE_BYTES:
+        return Response(b"".join(pieces()), media_type="application/json")
+    return StreamingResponse(pieces(), media_type="application/json")
+
+
+def window(query: PageQuery) -> slice:
+    """Of a list that never changes, in which a position is a sound cursor."""
+    if query.format == "csv":
+        return slice(0, None)
     if query.cursor is not None and not query.cursor.isdecimal():
         raise _bad_cursor()
-    start = min(int(query.cursor or 0), total)
-    stop = start + query.limit
-    next_cursor = str(stop) if stop < total else None
-    return JSONResponse({"items": items(slice(start, stop)), "total": total, "next_cursor": next_cursor})
+    start = min(int(query.cursor or 0), 2**62)
+    return slice(start, start + query.limit)
+
+
+def page_members(query: PageQuery, total: int) -> dict[str, Any]:
+    stop = window(query).stop
+    return {"total": total, "next_cursor": str(stop) if stop is not None and stop < total else None}
+
+
+def _by_position(query: PageQuery, total: int, items: Callable[[slice], Sequence[dict[str, Any]]]) -> Response:
+    return JSONResponse({"items": items(window(query)), **page_members(query, total)})
 
 
 def _bad_cursor() -> InputError:

@@ -16,8 +16,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from panelsift.base.errors import InputError
+from panelsift.base.text import shortened
 from panelsift_api.validation import explain
-from panelsift_store.errors import ConflictError, NotFoundError, QueueFullError
+from panelsift_store.errors import ConflictError, DiskFullError, NotFoundError, QueueFullError, TaskFailedError
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **members: Any) -> JSONResponse:
     """`members` may give `code` and `field`, and add others."""
-    text = detail.encode(errors="backslashreplace").decode()  # it may quote a lone surrogate from a file
+    text = shortened(detail).encode(errors="backslashreplace").decode()  # it may quote a lone surrogate from a file
     code = _CODES.get(status, "internal_error")
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=text, code=code, field=None)
     return JSONResponse(body.model_dump() | members, status, headers, media_type=MEDIA_TYPE)
@@ -81,7 +82,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
 
 def answer_errors(app: FastAPI) -> None:
     refusals = (HTTPException, RequestValidationError, InputError, NotFoundError, ConflictError, QueueFullError)
-    for kind in (*refusals, *_OUTAGES, OSError, ClientDisconnect):
+    for kind in (*refusals, *_OUTAGES, TaskFailedError, OSError, ClientDisconnect):
         app.add_exception_handler(kind, _answer)
 
 
@@ -108,10 +109,16 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
             return problem(409, str(error))
         case QueueFullError():
             return problem(429, str(error), {"Retry-After": str(error.retry_after)})
-        case OSError(errno=code) if code not in (errno.ENOSPC, errno.EDQUOT):
+        case TaskFailedError():
+            return problem(500, str(error))
+        case DiskFullError():
+            return problem(503, str(error), {"Retry-After": "2"}, code=error.code)
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return await _answer(request, DiskFullError("The disk of the service's temporary folder (TMPDIR) is full."))
+        case OSError():
             raise error
     logger.error("storage is unavailable", exc_info=error, extra={"request_id": request.state.log["request_id"]})
-    return problem(503, "The database is away, or a disk is full. Try again shortly.", {"Retry-After": "2"})
+    return problem(503, "The database is away, or cannot write to its disk. Try again shortly.", {"Retry-After": "2"})
 
 
 def _explain_request(request: Request, error: RequestValidationError) -> InputError:

@@ -1,27 +1,26 @@
-"""An experiment's report and its figures. They are drawn on request, so a failure to draw harms no result."""
+"""An experiment's report and its figures. They are drawn apart from the result, so a failure to draw harms none."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import HTTPException, Query, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
-from panelsift.base.errors import InputError
-from panelsift.experiments.engine import parse_result, parse_spec
+from panelsift.base.errors import InputError, unknown_name
 from panelsift.reports import Experiment, figure_data, figure_names, render_figure, render_report
 from panelsift_api import paging
 from panelsift_api.access import Call, Context, keyed_router
+from panelsift_api.delegating import perform
 from panelsift_api.problems import documented
-from panelsift_store.datasets import get_dataset, load_dataset
-from panelsift_store.experiments import get_experiment
-from panelsift_store.models import load_model
-from panelsift_store.results import load_reported_models, load_result, load_table
+from panelsift_store import reports
+from panelsift_store.capacity import live_slots
+from panelsift_store.task_kinds import StoreReport
+from panelsift_store.tasks import SMALL_BYTES
 
 router = keyed_router("/v1/experiments/{experiment_id}", "reports")
 
-Drawn = TypeVar("Drawn")
 _ERRORS = documented(404, 409)
 # Names from users' files appear in these documents. Should one ever escape its quoting, it can still run nothing.
 _INERT = {
@@ -34,44 +33,45 @@ class Figure(BaseModel):
     name: str
 
 
-def _gather(call: Context, experiment_id: str) -> Experiment:
-    store, project = call.store, call.project
-    result = parse_result(load_result(store, project, experiment_id))
-    row = get_experiment(store, project, experiment_id)
-    features = load_table(store, project, experiment_id, "features")
-    evaluated = [load_model(store, project, row.model_id)] if row.model_id else []
-    return Experiment(
-        id=experiment_id,
-        spec=parse_spec(row.spec),
-        result=result,
-        dataset=load_dataset(store, project, row.dataset_id),
-        dataset_name=get_dataset(store, project, row.dataset_id).name,
-        tables={} if features is None else {"features": features},
-        models=evaluated or load_reported_models(store, project, experiment_id),
-        parent=_gather(call, row.parent_id) if row.parent_id else None,
-    )
+async def _part(call: Context, experiment_id: str, part: str, draw: Callable[[Experiment], Any]) -> Any:
+    """A small study's is drawn now. A large one's is among the parts that a worker has stored."""
+    store, task = call.store, StoreReport(experiment_id=experiment_id)
+    if await call.look(task.data_bytes, store, call.project) <= SMALL_BYTES:
+        return await to_thread.run_sync(
+            lambda: draw(reports.gather(store, call.project, experiment_id)), limiter=call.lanes.drawing
+        )
+    if (blob_id := await call.look(reports.stored_report, store, experiment_id)) is None:
+        if await call.look(live_slots, store):  # a job that has just ended is being drawn already
+            await call.watcher.wait(reports.report_job_id(experiment_id), 60)
+        while (blob_id := await call.look(reports.stored_report, store, experiment_id)) is None:
+            await to_thread.run_sync((await perform(call, task)).drop)
+    return await to_thread.run_sync(reports.load_part, store, blob_id, part, limiter=call.lanes.reading)
 
 
-async def _draw(call: Context, experiment_id: str, draw: Callable[[Experiment], Drawn]) -> Drawn:
-    return await to_thread.run_sync(lambda: draw(_gather(call, experiment_id)), limiter=call.lanes.drawing)
-
-
-async def _figure(call: Context, experiment_id: str, name: str, draw: Callable[[Experiment, str], Drawn]) -> Drawn:
+async def _figure(
+    call: Context, experiment_id: str, name: str, suffix: str, draw: Callable[[Experiment, str], Any]
+) -> Any:
     try:
-        return await _draw(call, experiment_id, lambda experiment: draw(experiment, name))
+        return await _part(call, experiment_id, f"{name}.{suffix}", lambda experiment: draw(experiment, name))
+    except KeyError:
+        if name in (names := await _part(call, experiment_id, "figures", figure_names)):
+            raise
+        raise HTTPException(404, str(unknown_name("figure", name[:200], names))) from None
     except InputError as error:
-        raise HTTPException(404, str(error)) from error
+        if error.code != "unknown_name":
+            raise
+        raise HTTPException(404, str(error)) from None
 
 
 @router.get("/report", response_class=HTMLResponse, responses=_ERRORS)
 async def get_report(call: Call, experiment_id: str) -> Response:
     """One self-contained page, which opens with no network."""
-    return HTMLResponse(await _draw(call, experiment_id, render_report), headers=_INERT)
+    return HTMLResponse(await _part(call, experiment_id, "report", render_report), headers=_INERT)
 
 
 @router.get("/figures", response_model=paging.Page[Figure], responses=paging.OR_CSV | _ERRORS)
 async def list_figures(call: Call, experiment_id: str, query: Annotated[paging.PageQuery, Query()]) -> Response:
-    names = await _draw(call, experiment_id, figure_names)
+    names = await _part(call, experiment_id, "figures", figure_names)
     return paging.computed_list("figures", query, Figure, len(names), lambda number: {"name": names[number]})
 
 
@@ -81,11 +81,11 @@ async def list_figures(call: Call, experiment_id: str, query: Annotated[paging.P
     responses={200: {"content": {"image/svg+xml": {"schema": {"type": "string"}}}}} | _ERRORS,
 )
 async def get_figure(call: Call, experiment_id: str, name: str) -> Response:
-    drawing = await _figure(call, experiment_id, name, render_figure)
+    drawing = await _figure(call, experiment_id, name, "svg", render_figure)
     return Response(drawing, media_type="image/svg+xml", headers=_INERT)
 
 
 @router.get("/figures/{name}.json", responses=_ERRORS)
 async def get_figure_data(call: Call, experiment_id: str, name: str) -> dict[str, Any]:
     """The numbers that the figure plots."""
-    return await _figure(call, experiment_id, name, figure_data)
+    return await _figure(call, experiment_id, name, "json", figure_data)

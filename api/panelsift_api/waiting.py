@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
-from anyio import to_thread
 from fastapi import Query
 
 from panelsift_api.access import Context
@@ -19,8 +18,8 @@ async def look_and_wait(
     call: Context, job_id: str, seconds: float, show: Callable[[Context, str], View], is_going: Callable[[View], bool]
 ) -> View:
     """Looks first, so that the time taken tells nothing about another project's job."""
-    view = await to_thread.run_sync(show, call, job_id, limiter=call.lanes.looking)
+    view = await call.look(show, call, job_id)
     if not seconds or not is_going(view):
         return view
     await call.watcher.wait(job_id, seconds)
-    return await to_thread.run_sync(show, call, job_id, limiter=call.lanes.looking)
+    return await call.look(show, call, job_id)

@@ -1,5 +1,6 @@
 """Parses the command line and runs one command. Nothing heavy is imported until the command is known."""
 
+import signal
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -12,10 +13,21 @@ FAILED, BAD_INPUT, UNREACHABLE, INTERRUPTED = 1, 2, 3, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        """As Ctrl-C does, so that a stopped command leaves no job for the next one to resume."""
+        received.append(number)
+        if len(received) == 1:  # another would cut the tidying up short
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # under nohup, a hang-up is to be ignored
+            signal.signal(number, interrupt)
     try:
         return _run(arguments)
     except KeyboardInterrupt:
-        return INTERRUPTED
+        return 128 + received[0] if received else INTERRUPTED
 
 
 def _run(arguments: Namespace) -> int:

@@ -8,7 +8,7 @@ from itertools import islice
 from panelsift_cli.connection import connect
 from panelsift_cli.steps import require_files, require_folder, upload
 from panelsift_cli.summary import show_result
-from panelsift_cli.terminal import say, show_table
+from panelsift_cli.terminal import SafeOutput, say, show_table
 from panelsift_client import resource_path
 
 _COLUMNS = {
@@ -44,8 +44,9 @@ def cancel(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     require_folder(arguments.output)
-    target = arguments.output or sys.stdout.buffer
-    with connect(workers=0) as client:
+    target = arguments.output or SafeOutput()
+    # A worker draws the report of a large study, and lists its samples.
+    with connect(workers=int(arguments.what in ("report", "matrix"))) as client:
         match arguments.what:
             case "model":
                 client.download(resource_path("models", arguments.id, "export"), target)
@@ -58,7 +59,7 @@ def export(arguments: Namespace) -> None:
 
 
 def lock(arguments: Namespace) -> None:
-    with connect(workers=0) as client:
+    with connect(workers=1) as client:
         model = client.lock(arguments.experiment_id, rank=arguments.rank, cell=arguments.cell, name=arguments.name)
     say(f"Locked {', '.join(model['features'])}.", aside=True)
     say(model["id"])
@@ -71,6 +72,6 @@ def predict(arguments: Namespace) -> None:
         path = resource_path("models", client.model(arguments.model_id)["id"], "predictions")
         dataset_id = upload(client, arguments.file, arguments.samples, arguments.options)
         try:
-            client.download(path, arguments.output or sys.stdout.buffer, body={"dataset_id": dataset_id}, format="csv")
+            client.download(path, arguments.output or SafeOutput(), body={"dataset_id": dataset_id}, format="csv")
         finally:
             client.delete("datasets", dataset_id)

@@ -1,12 +1,24 @@
 """Writes to the terminal. Names come from users' files, so they are never markup, escape codes or line breaks."""
 
+import codecs
+import io
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich.console import Console
 from rich.table import Column, Table
 
 from panelsift.base.rounding import rounded
+from panelsift.base.text import visible
+
+
+class SafeOutput(io.BytesIO):
+    """Standard output for a download. Even through a pipe, it may end up on a terminal."""
+
+    def writelines(self, lines: Iterable[Any]) -> None:
+        for text in codecs.iterdecode(lines, "utf-8"):
+            sys.stdout.buffer.write(visible(text).encode())
 
 
 def printable(text: str) -> str:

@@ -2,24 +2,28 @@
 
 import io
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, Self, cast
 
+import numpy as np
 import zstandard
-from sqlalchemy import Connection, bindparam, func, select
+from numpy.typing import NDArray
+from sqlalchemy import Connection, bindparam, exists, func, select, tuple_
 
 from panelsift.base.arrays import Arrays, read_arrays, write_arrays
 from panelsift_store.columns import new_id
-from panelsift_store.database import Clock, Database, upsert
+from panelsift_store.database import STORAGE_ERRORS, Clock, Database, upsert
 from panelsift_store.errors import ConflictError
 from panelsift_store.tables import chunks, loose_blobs
 
 # Part of the stored format: a reader finds a position by dividing by it.
 CHUNK_BYTES = 2 * 2**20
 # A blob that gains no chunk for this long has lost its writer.
-_ABANDONED_SECONDS = 3600
-_CHUNKS_DELETED_AT_ONCE = 8
+_ABANDONED_SECONDS = 600
+_CHUNKS_DELETED_AT_ONCE = 64
 _BLOBS_READ_AT_ONCE = 128
 
 _CHUNK = select(chunks.c.number, chunks.c.data).where(chunks.c.blob_id == bindparam("blob_id"))
@@ -36,7 +40,8 @@ class StagedBlob:
     """A blob that is written but counts for nothing until a transaction calls `keep`.
 
     Each full chunk has a transaction of its own, so that other writers get their turn. The last chunk waits in
-    memory, so a small blob costs a single INSERT.
+    memory, so a small blob costs a single INSERT. Leaving a `with` block gives back the space of one that no
+    transaction has kept.
     """
 
     def __init__(self, database: Database) -> None:
@@ -44,11 +49,32 @@ class StagedBlob:
         self._database = database
         self._pending = bytearray()
         self._n_stored = 0
+        self._is_parked = False
+
+    @classmethod
+    def parked(cls, database: Database, blob_id: str) -> Self:
+        """Take over what another process has left with `park`."""
+        blob = cls(database)
+        blob.id, blob._is_parked = blob_id, True
+        return blob
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.abandon()
+
+    def abandon(self) -> None:
+        if self._n_stored or self._is_parked:
+            # A blob that was kept is no longer loose. If this fails, the sweeper is only later.
+            with suppress(*STORAGE_ERRORS), self._database.write(durable=False) as connection:
+                connection.execute(loose_blobs.update().where(loose_blobs.c.blob_id == self.id).values(expires=0))
 
     def write(self, data: bytes) -> int:
         self._pending += data
         while len(self._pending) > CHUNK_BYTES:
             chunk = self._next_chunk()
+            self._database.room.require()
             with self._database.write(durable=False) as connection:
                 _loosen(connection, [self.id], _ABANDONED_SECONDS)
                 connection.execute(chunks.insert(), chunk)
@@ -63,7 +89,18 @@ class StagedBlob:
         """NumPy takes anything with this method for a file."""
         raise io.UnsupportedOperation
 
+    def park(self, connection: Connection) -> str:
+        """Store the last chunk too, but leave it to another process to keep the blob."""
+        _loosen(connection, [self.keep(connection)], _ABANDONED_SECONDS)
+        self._n_stored = 0
+        return self.id
+
     def keep(self, connection: Connection) -> str:
+        if self._is_parked:
+            waiting = (loose_blobs.c.blob_id == self.id) & (loose_blobs.c.expires > Clock())
+            if not connection.execute(loose_blobs.delete().where(waiting)).rowcount:
+                raise ConflictError("What a worker had computed for this request is gone. Send it again.")
+            return self.id
         if self._n_stored:
             connection.execute(loose_blobs.delete().where(loose_blobs.c.blob_id == self.id))
             # A flush of this transaction also flushes the earlier ones, unless a crash came between them.
@@ -116,17 +153,24 @@ class _BlobReader(io.RawIOBase):
         return len(piece)
 
 
-def stage_arrays(database: Database, arrays: Arrays) -> StagedBlob:
+def stage(database: Database, write: Callable[[IO[bytes]], object]) -> StagedBlob:
     blob = StagedBlob(database)
-    write_arrays(arrays, cast(IO[bytes], blob))
+    try:
+        write(cast(IO[bytes], blob))
+        database.room.require()
+    except BaseException:
+        blob.abandon()
+        raise
     return blob
+
+
+def stage_arrays(database: Database, arrays: Arrays) -> StagedBlob:
+    return stage(database, partial(write_arrays, arrays))
 
 
 def stage_file(database: Database, path: Path) -> StagedBlob:
-    blob = StagedBlob(database)
     with path.open("rb") as source:
-        shutil.copyfileobj(source, blob, CHUNK_BYTES)
-    return blob
+        return stage(database, lambda blob: shutil.copyfileobj(source, blob, CHUNK_BYTES))
 
 
 def open_blob(database: Database, blob_id: str) -> IO[bytes]:
@@ -135,6 +179,12 @@ def open_blob(database: Database, blob_id: str) -> IO[bytes]:
 
 def load_arrays(database: Database, blob_id: str) -> Arrays:
     return read_arrays(open_blob(database, blob_id))
+
+
+def load_array(database: Database, blob_id: str, name: str) -> NDArray[Any]:
+    """One of a blob's arrays, without reading the others."""
+    with np.load(open_blob(database, blob_id), allow_pickle=False) as archive:
+        return archive[name]
 
 
 def load_each(database: Database, blob_ids: Sequence[str]) -> Iterator[Arrays]:
@@ -161,21 +211,23 @@ def _loosen(connection: Connection, blob_ids: list[str], seconds: float) -> None
         connection.execute(insert, [{"blob_id": blob_id} for blob_id in blob_ids])
 
 
-def delete_loose(database: Database) -> bool:
-    """Delete a few chunks that nothing needs. Says whether there may be more."""
+def delete_loose(database: Database) -> int:
+    """Delete a few megabytes that nothing needs, since deleting takes room too. Gives the bytes, or 0 when done."""
     expired = select(loose_blobs.c.blob_id).where(loose_blobs.c.expires < Clock()).limit(_CHUNKS_DELETED_AT_ONCE)
     with database.read() as connection:
         if connection.scalar(expired) is None:
-            return False
+            return 0
     with database.write(durable=False) as connection:
         blob_ids = connection.scalars(expired.with_for_update(skip_locked=True)).all()
-        allowance = _CHUNKS_DELETED_AT_ONCE
-        for blob_id in blob_ids:
-            # From the front, so that a reader misses a chunk rather than taking the blob for a shorter one.
-            own = chunks.c.blob_id == blob_id
-            first = select(chunks.c.number).where(own).order_by(chunks.c.number).limit(allowance)
-            allowance -= connection.execute(chunks.delete().where(own, chunks.c.number.in_(first))).rowcount
-            if not allowance:
-                break
-            connection.execute(loose_blobs.delete().where(loose_blobs.c.blob_id == blob_id))
-    return bool(blob_ids)
+        # From the front, so that a reader misses a chunk rather than taking the blob for a shorter one.
+        key = chunks.c.blob_id, chunks.c.number
+        first = select(*key, func.length(chunks.c.data)).where(chunks.c.blob_id.in_(blob_ids)).order_by(*key)
+        doomed, n_bytes = [], 0
+        for blob_id, number, size in connection.execute(first.limit(_CHUNKS_DELETED_AT_ONCE)).all():
+            if n_bytes < CHUNK_BYTES:
+                doomed.append((blob_id, number))
+                n_bytes += size
+        connection.execute(chunks.delete().where(chunks.c.blob_id.in_(blob_ids), tuple_(*key).in_(doomed)))
+        is_empty = ~exists().where(chunks.c.blob_id == loose_blobs.c.blob_id)
+        connection.execute(loose_blobs.delete().where(loose_blobs.c.blob_id.in_(blob_ids), is_empty))
+    return n_bytes + len(blob_ids)

@@ -4,23 +4,32 @@ A message that is lost costs a moment, until the sweeper sends another; one that
 """
 
 import logging
+import os
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from panelsift_store.settings import Settings
+from panelsift_store.database import require_sqlite
+from panelsift_store.settings import Settings, private_sqlite_file
 
 log = logging.getLogger(__name__)
 
 WORK_TASK = "panelsift.work"
 QUEUE = "panelsift"
+# For the slots that take only quick jobs.
+QUICK_QUEUE = "panelsift-quick"
 
 
 def celery_app(settings: Settings) -> Any:
     """docs/jobs.md gives the reason for each setting."""
     from celery import Celery
 
+    # Meant for another program on this machine, they would overrule the settings below.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        os.environ.pop(name, None)
     app = Celery("panelsift", set_as_current=False, fixups=[])
     app.conf.update(
         accept_content=["json"],
@@ -37,11 +46,21 @@ def celery_app(settings: Settings) -> Any:
     if settings.broker_url:
         options = {"ack_emulation": False, "socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
         app.conf.update(broker_url=settings.broker_url, broker_transport_options=options)
+        if settings.broker_url.startswith("rediss://"):
+            address = urlsplit(settings.broker_url)
+            query = dict(parse_qsl(address.query))
+            tls: dict[str, Any] = {name: query.pop(name) for name in list(query) if name.startswith("ssl_")}
+            # kombu would verify nothing, and drops these options if the address has any of its own.
+            verifies = tls.get("ssl_cert_reqs", "").lower() not in ("none", "cert_none")
+            tls |= {"ssl_cert_reqs": ssl.CERT_REQUIRED if verifies else ssl.CERT_NONE, "ssl_check_hostname": verifies}
+            app.conf.update(broker_url=address._replace(query=urlencode(query)).geturl(), broker_use_ssl=tls)
     else:
+        require_sqlite()
+        path = private_sqlite_file(settings.data_file("broker.db"))
         app.conf.update(
             broker_url="embedded://localhost",
             broker_transport="panelsift_store.embedded_broker:Transport",
-            broker_transport_options={"path": str(settings.data_file("broker.db")), "max_retries": 0},
+            broker_transport_options={"path": str(path), "max_retries": 0},
         )
     return app
 
@@ -53,26 +72,26 @@ class Broker:
         self._settings = settings
         self._sender = ThreadPoolExecutor(1, thread_name_prefix="publisher")
         self._lock = threading.Lock()
-        self._owed = 0
+        self._owed = {QUEUE: 0, QUICK_QUEUE: 0}
 
     @cached_property
     def app(self) -> Any:
         return celery_app(self._settings)
 
-    def wake(self, n_slots: int) -> None:
+    def wake(self, n_slots: int, queue: str = QUEUE) -> None:
         with self._lock:
-            if n_slots and not self._owed:
-                self._sender.submit(self._send)
-            self._owed = max(self._owed, n_slots)
+            if n_slots and not self._owed[queue]:
+                self._sender.submit(self._send, queue)
+            self._owed[queue] = max(self._owed[queue], n_slots)
 
-    def _send(self) -> None:
+    def _send(self, queue: str) -> None:
         with self._lock:
-            n_slots, self._owed = self._owed, 0
+            n_slots, self._owed[queue] = self._owed[queue], 0
         try:
             with self.app.producer_or_acquire() as producer:
                 # Messages that already wait will do as well, so the queue never grows past the number of slots.
-                for _ in range(n_slots - producer.channel.queue_declare(QUEUE).message_count):
-                    self.app.send_task(WORK_TASK, ignore_result=True, producer=producer)
+                for _ in range(n_slots - producer.channel.queue_declare(queue).message_count):
+                    self.app.send_task(WORK_TASK, queue=queue, ignore_result=True, producer=producer)
         except Exception as error:
             log.warning("The broker took no message", extra={"error": type(error).__name__})
 

@@ -9,15 +9,18 @@ from weakref import WeakValueDictionary
 Value = TypeVar("Value")
 
 # A job needs its dataset and its plan for every shard, however large they are.
-_ALWAYS_KEPT = 2
+_LARGE_KEPT = 2
 # Also stands for the names and other small objects that a value holds beside its arrays.
 _SMALLEST_BYTES = 2**20
 
 
 class Cache:
+    """Small values share `most_bytes`. Larger ones are kept beside them, so that a small job never evicts one."""
+
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
-        self._entries: OrderedDict[str, tuple[Any, int]] = OrderedDict()
+        self._small: OrderedDict[str, tuple[Any, int]] = OrderedDict()
+        self._large: OrderedDict[str, tuple[Any, int]] = OrderedDict()
         self._loading: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._lock = threading.Lock()
 
@@ -27,20 +30,26 @@ class Cache:
             loading = self._loading.setdefault(key, threading.Lock())
         with loading:
             with self._lock:
-                if key in self._entries:
-                    self._entries.move_to_end(key)
-                    return self._entries[key][0]
+                for entries in (self._small, self._large):
+                    if key in entries:
+                        entries.move_to_end(key)
+                        return entries[key][0]
             value, size = load()
+            size = max(size, _SMALLEST_BYTES)
             with self._lock:
-                self._entries[key] = value, max(size, _SMALLEST_BYTES)
-                self._shrink(_ALWAYS_KEPT)
+                (self._large if size > self._most_bytes else self._small)[key] = value, size
+                while len(self._large) > _LARGE_KEPT:
+                    self._large.popitem(last=False)
+                while sum(size for _, size in self._small.values()) > self._most_bytes:
+                    self._small.popitem(last=False)
             return value
 
-    def trim(self) -> None:
-        """Come within the bound, even if that drops the latest values."""
-        with self._lock:
-            self._shrink(0)
+    def make_room(self, size: int) -> None:
+        """Call before loading so many bytes, so that two large values are not in memory at once."""
+        if size > self._most_bytes:
+            self.trim()
 
-    def _shrink(self, kept: int) -> None:
-        while len(self._entries) > kept and sum(size for _, size in self._entries.values()) > self._most_bytes:
-            self._entries.popitem(last=False)
+    def trim(self) -> None:
+        """Come within the bound."""
+        with self._lock:
+            self._large.clear()

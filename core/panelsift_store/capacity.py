@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Row, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from panelsift.base.schema import Finding
-from panelsift.experiments.kind import Plan
+from panelsift_store.broker import QUICK_QUEUE
 from panelsift_store.columns import now
 from panelsift_store.database import Clock, upsert
 from panelsift_store.jobs import UNFINISHED, VERSION
@@ -17,10 +17,14 @@ from panelsift_store.tables import shards, slots
 # Queueing, combining and storing a small job.
 _OVERHEAD_SECONDS = 0.05
 
+# A job with no more data and work than this is quick. Each worker keeps a slot for those alone.
+QUICK_BYTES = 32 * 2**20
+QUICK_SECONDS = 3.0
+
 IS_ALIVE = slots.c.expires > Clock()
-LIVE_SLOTS = select(func.count()).where(IS_ALIVE, slots.c.version == VERSION)
+LIVE_SLOTS = select(func.count()).where(IS_ALIVE, slots.c.version == VERSION, ~slots.c.is_quick)
 _IDLE_SLOTS = select(func.count()).where(
-    IS_ALIVE, slots.c.id.not_in(select(shards.c.slot_id).where(shards.c.state == "running"))
+    IS_ALIVE, ~slots.c.is_quick, slots.c.id.not_in(select(shards.c.slot_id).where(shards.c.state == "running"))
 )
 
 NO_WORKERS = Finding(
@@ -36,8 +40,8 @@ class Progress:
     eta_seconds: float | None
 
 
-def mark_alive(connection: Connection, slot_id: str, seconds: float) -> None:
-    insert = upsert(connection, slots).values(id=slot_id, version=VERSION, expires=Clock() + seconds)
+def mark_alive(connection: Connection, slot_id: str, seconds: float, *, is_quick: bool = False) -> None:
+    insert = upsert(connection, slots).values(id=slot_id, version=VERSION, expires=Clock() + seconds, is_quick=is_quick)
     connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_={"expires": insert.excluded.expires}))
 
 
@@ -52,19 +56,21 @@ def idle_slots(store: Store) -> int:
         return connection.scalar(_IDLE_SLOTS) or 0
 
 
-def wake_slots(store: Store, n_shards: int) -> None:
+def wake_slots(store: Store, n_shards: int, *, is_quick: bool) -> None:
     """Call after the commit that queued the shards. Busy slots come back for more by themselves."""
     try:
-        n_idle = idle_slots(store) if n_shards > 1 else 1
+        n_idle = idle_slots(store)
     except SQLAlchemyError:  # the job is stored, so its submission has succeeded
         n_idle = 1
     # One more than are idle, for a slot that is just now finding nothing to do.
     store.broker.wake(max(1, min(n_shards, n_idle + 1)))
+    if is_quick and not n_idle:
+        store.broker.wake(1, QUICK_QUEUE)
 
 
-def estimated_seconds(plan: Plan[Any], n_slots: int) -> float:
+def estimated_seconds(cpu_seconds: float, n_shards: int, n_slots: int) -> float:
     """From submission to result, if the service has nothing else to do."""
-    return _OVERHEAD_SECONDS + plan.cpu_seconds / max(1, min(n_slots, len(plan.shards)))
+    return _OVERHEAD_SECONDS + cpu_seconds / max(1, min(n_slots, n_shards))
 
 
 def progress(job: Row[Any], n_slots: int) -> Progress:
@@ -72,7 +78,7 @@ def progress(job: Row[Any], n_slots: int) -> Progress:
     if job.status == "succeeded":
         return Progress(1.0, 0.0)
     fraction = job.n_done / (job.n_shards + 1)  # the combine step is the last one
-    if job.status not in UNFINISHED or not n_slots:
+    if job.status not in UNFINISHED or not n_slots or job.plan_blob_id is None:
         return Progress(fraction, None)
     n_left = job.n_shards - job.n_done
     n_parallel = max(1, min(n_slots, n_left))

@@ -10,14 +10,28 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, exists, select
+from sqlalchemy import Connection, Row, Select, bindparam, exists, select
 
+from panelsift.base.errors import LimitError
 from panelsift_store.blobs import StagedBlob
+from panelsift_store.capacity import wake_slots
 from panelsift_store.columns import now
 from panelsift_store.database import Clock
-from panelsift_store.jobs import IS_UNFINISHED, REMAINING_SECONDS, UNFINISHED, VERSION, end_job, lock_job
+from panelsift_store.errors import ConflictError
+from panelsift_store.experiments import apply_plan
+from panelsift_store.jobs import (
+    IS_UNFINISHED,
+    REMAINING_SECONDS,
+    TASK,
+    TASK_STEP,
+    UNFINISHED,
+    VERSION,
+    end_job,
+    lock_job,
+)
 from panelsift_store.store import Store
 from panelsift_store.tables import jobs, shards
+from panelsift_store.tasks import AWAITED_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +48,10 @@ class Claim:
     slot_id: str
     token: str
     failures: int
+
+    @property
+    def performs_task(self) -> bool:
+        return self.number == TASK_STEP
 
     @property
     def combines(self) -> bool:
@@ -56,7 +74,12 @@ _IS_HELD = (
     & (shards.c.token == bindparam("held"))
 )
 _LEASE_END = Clock() + bindparam("lease")
-_WAITING_JOBS = select(jobs, REMAINING_SECONDS.label("remaining_seconds")).where(
+# All that a slot needs to choose a job and open it.
+_JOB = jobs.c[
+    "id", "project_id", "kind", "status", "served", "is_quick", "memory_bytes", "n_shards",
+    "plan_blob_id", "file_blob_id", "sheet_blob_id",
+]  # fmt: skip
+_WAITING_JOBS = select(*_JOB, REMAINING_SECONDS.label("remaining_seconds")).where(
     IS_UNFINISHED, jobs.c.version == VERSION, exists().where(_IS_WAITING, shards.c.job_id == jobs.c.id)
 )
 _START = jobs.update().where(jobs.c.id == bindparam("job"), jobs.c.status == "queued").values(status="running")
@@ -68,7 +91,11 @@ _NEXT_NUMBER = (
     .with_for_update(skip_locked=True)
     .correlate(None)
 )
-_IS_SAME_PLAN = exists().where(jobs.c.id == bindparam("job"), jobs.c.plan_blob_id == bindparam("plan"))
+_IS_SAME_PLAN = exists().where(
+    jobs.c.id == bindparam("job"),
+    jobs.c.version == VERSION,
+    jobs.c.plan_blob_id.is_not_distinct_from(bindparam("plan")),
+)
 _TAKE = (
     shards.update()
     .where(shards.c.job_id == bindparam("job"), shards.c.number == _NEXT_NUMBER.scalar_subquery(), _IS_SAME_PLAN)
@@ -84,10 +111,10 @@ _ADVANCE = (
 _COMPLETE = shards.update().where(_IS_HELD).values(state="done", token=None)
 
 
-def waiting_jobs(store: Store) -> list[Row[Any]]:
+def waiting_jobs(store: Store, *, only_quick: bool = False) -> list[Row[Any]]:
     """The jobs that have a shard for a slot of this version."""
     with store.database.read() as connection:
-        return list(connection.execute(_WAITING_JOBS))
+        return list(connection.execute(_WAITING_JOBS.where(jobs.c.is_quick) if only_quick else _WAITING_JOBS))
 
 
 def claim_shard(store: Store, job: Row[Any], slot_id: str) -> Claim | None:
@@ -146,10 +173,39 @@ def finish_job(store: Store, claim: Claim, keep: Callable[[Connection], None]) -
         end_job(connection, job, "succeeded")
 
 
-def fail_job(store: Store, claim: Claim, message: str) -> None:
+def load_task(store: Store, claim: Claim) -> dict[str, Any]:
+    with store.database.read() as connection:
+        task = connection.scalar(select(jobs.c.task).where(jobs.c.id == claim.job.id))
+    if task is None:
+        raise LostClaimError
+    return task
+
+
+def finish_task(store: Store, claim: Claim, summary: dict[str, Any], bulk: StagedBlob) -> None:
+    """Leave the answer for its request. The plan of an experiment that has been accepted starts its shards instead."""
+    with store.database.write(durable=False) as connection:
+        job = _lock_held(connection, claim)
+        if job.kind == TASK:
+            end_job(connection, job, "succeeded", answer={"summary": summary, "blob_id": bulk.park(connection)})
+            connection.execute(jobs.update().where(jobs.c.id == job.id).values(expires=Clock() + AWAITED_SECONDS))
+            return
+        apply_plan(connection, job.id, summary, bulk)
+    if (n_shards := summary["job"]["n_shards"]) > 1 or not summary["job"]["is_quick"]:  # else this slot will do
+        wake_slots(store, n_shards, is_quick=False)
+
+
+def fail_job(store: Store, claim: Claim, error: Exception) -> None:
     """For an error that every attempt would meet."""
+    code, field = getattr(error, "code", ConflictError.code), getattr(error, "field", None)
+    answer = {"is_limit": isinstance(error, LimitError)}
     with store.database.write() as connection:
-        end_job(connection, _lock_held(connection, claim), "failed", message)
+        end_job(connection, _lock_held(connection, claim), "failed", str(error), code=code, field=field, answer=answer)
+
+
+def mark_slow(store: Store, claim: Claim) -> None:
+    """For a job that had seemed quick."""
+    with store.database.write(durable=False) as connection:
+        connection.execute(jobs.update().where(jobs.c.id == claim.job.id).values(is_quick=False))
 
 
 def give_back(store: Store, claim: Claim, cause: str | None, *, only_if_expired: bool = False) -> None:
@@ -166,13 +222,15 @@ def give_back(store: Store, claim: Claim, cause: str | None, *, only_if_expired:
         job = connection.execute(count.returning(jobs)).one()
         if failures >= store.settings.max_attempts:
             step = "The final step" if claim.combines else f"Shard {claim.number + 1} of {job.n_shards}"
+            if claim.performs_task:
+                step = "The work" if job.kind == TASK else "Planning"
             end_job(connection, job, "failed", f"{step} failed {failures} times. The last time, {cause}")
     log.warning("An attempt failed", extra=claim.log_fields | {"failures": failures})
 
 
 def running_claims(store: Store, *conditions: Any) -> list[Claim]:
     held = shards.c.number, shards.c.slot_id, shards.c.token, shards.c.failures
-    running = select(jobs, *held).join_from(shards, jobs).where(shards.c.state == "running", *conditions)
+    running: Select[Any] = select(*_JOB, *held).join_from(shards, jobs).where(shards.c.state == "running", *conditions)
     with store.database.read() as connection:
         return [Claim(row, row.number, row.slot_id, row.token, row.failures) for row in connection.execute(running)]
 

@@ -1,22 +1,44 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import json
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from sqlalchemy import URL, Connection, Double, Row, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from panelsift_store.errors import NotFoundError
-from panelsift_store.settings import Settings
+from panelsift_store.errors import DiskFullError, NotFoundError
+from panelsift_store.room import PostgresqlRoom, SqliteRoom
+from panelsift_store.settings import Settings, private_sqlite_file
 
 # Lets a caller add its own writes to the transaction that makes or changes the thing whose id it is given.
 Also = Callable[[Connection, str], object]
+
+# The first with RETURNING.
+_OLDEST_SQLITE = (3, 35)
+_POSTGRESQL_DISK_FULL = "53100"
+_POSTGRESQL_OPTIONS = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 30_000,
+    "client_encoding": "utf8",  # or a SQL_ASCII database would answer in bytes
+    "prepare_threshold": None,  # behind a pooler, the next statement may reach another session
+}
+
+
+def require_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise OSError(
+            f"panelsift needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. "
+            "Use a newer Python, or set PANELSIFT_DATABASE_URL and PANELSIFT_BROKER_URL to PostgreSQL and Redis."
+        )
 
 
 class Database:
@@ -34,16 +56,23 @@ class Database:
             pool_use_lifo=True,
             hide_parameters=True,  # they hold measurements, and errors are logged
             json_serializer=partial(json.dumps, allow_nan=False, separators=(",", ":")),
-            connect_args={"timeout": 60} if self.is_sqlite else {"connect_timeout": 5, "tcp_user_timeout": 30_000},
+            connect_args={"timeout": 60} if self.is_sqlite else _POSTGRESQL_OPTIONS,
         )
+        self.room: SqliteRoom | PostgresqlRoom
         if self.is_sqlite:
-            set_up = ["PRAGMA foreign_keys = ON", "PRAGMA journal_size_limit = 67108864"]
+            require_sqlite()
+            self.room = SqliteRoom(self.engine, private_sqlite_file(Path(self.engine.url.database or "").absolute()))
+            lines = ["PRAGMA foreign_keys = ON", "PRAGMA journal_size_limit = 8388608"]
+            event.listen(self.engine, "connect", lambda connection, _: [connection.execute(line) for line in lines])
         else:
+            self.room = PostgresqlRoom(self.engine)
+        # Set for each transaction, since a pooler such as pgbouncer passes a session on to other clients.
+        self._begin = (
             # A frozen worker must not keep its row locks for longer than its lease.
-            set_up = [f"SET idle_in_transaction_session_timeout = {round(settings.lease_seconds * 1000)}"]
-            # A plan kept from when a table was small would go on scanning all of it.
-            set_up.append("SET plan_cache_mode = force_custom_plan")
-        event.listen(self.engine, "connect", lambda connection, _: [connection.execute(line) for line in set_up])
+            f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {round(settings.lease_seconds * 1000)};"
+            # A foreign key's plan, kept from when a table was small, would go on scanning all of it.
+            "SET LOCAL plan_cache_mode = force_custom_plan;"
+        )
         # SQLite's own wait polls, and can starve one writer among many. Threads queue here instead.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
 
@@ -57,13 +86,39 @@ class Database:
 
         Work that would simply be done again after a power cut need not be `durable`, which saves a disk flush.
         """
-        with self._turn, self.engine.begin() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                connection.exec_driver_sql("BEGIN IMMEDIATE")  # SQLite ignores FOR UPDATE
-            else:
-                connection.exec_driver_sql("BEGIN" if durable else "BEGIN; SET LOCAL synchronous_commit = off")
-            yield connection
+        try:
+            with self._turn, self.engine.begin() as connection:
+                if self.is_sqlite:
+                    connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")  # SQLite ignores FOR UPDATE
+                else:
+                    connection.exec_driver_sql(self._begin + ("" if durable else "SET LOCAL synchronous_commit = off"))
+                yield connection
+        except DBAPIError as error:
+            code = getattr(error.orig, "sqlite_errorcode" if self.is_sqlite else "sqlstate", None)
+            if code not in (sqlite3.SQLITE_FULL, _POSTGRESQL_DISK_FULL):
+                raise
+            self.room.release_reserve()
+            raise DiskFullError from error
+
+    def shrink(self) -> bool:
+        """Give some of the space of deleted chunks back to the file system. Says whether there is more to give."""
+        if not self.is_sqlite:
+            with self.read() as connection:
+                connection.exec_driver_sql("VACUUM (SKIP_LOCKED) chunks")
+            return False
+        with self._turn, self.read() as connection:
+            before = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
+            # Only as a script does it free more than one page.
+            cast(Any, connection.connection.driver_connection).executescript("PRAGMA incremental_vacuum(512)")
+            if 0 < connection.exec_driver_sql("PRAGMA freelist_count").scalar_one() < before:
+                return True
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")  # which is what shortens the file
+            return False
+
+
+# What a write raises where the database is away or has no room.
+STORAGE_ERRORS = (SQLAlchemyError, DiskFullError)
 
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

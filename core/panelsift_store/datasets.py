@@ -1,13 +1,16 @@
 """Storing, loading and deleting datasets."""
 
+import zipfile
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, Row
 
+from panelsift.base.arrays import json_value
+from panelsift.base.schema import Floats
 from panelsift.data.dataset import Column, Dataset
 from panelsift_store import blobs
 from panelsift_store.columns import new_id
@@ -15,12 +18,17 @@ from panelsift_store.database import Also, owned_row
 from panelsift_store.dependents import delete_unneeded
 from panelsift_store.errors import ConflictError
 from panelsift_store.jobs import delete_job
+from panelsift_store.packing import Packed
 from panelsift_store.store import Store
 from panelsift_store.tables import datasets
 
 _MOST_LEVELS = 100
 # A column with no more different numbers than this, such as batches 1 to 4, is a category.
 _MOST_CODES = 10
+# As Python objects: a sample or a feature with its names and its row of an answer, a cell of text, and a byte of JSON.
+_BYTES_A_NAME, _BYTES_A_CELL, _BYTES_A_JSON_BYTE = 500, 64, 8
+# How much of a matrix is in memory while it is streamed. One stored column by column is read once for each block.
+_ROW_BLOCK_BYTES, _COLUMN_BLOCK_BYTES = 2 * 2**20, 32 * 2**20
 
 
 def summarize(dataset: Dataset) -> dict[str, Any]:
@@ -50,35 +58,32 @@ def _describe(column: Column) -> dict[str, Any]:
     return {"type": "category", **counts}
 
 
-def add_dataset(
-    store: Store,
-    project_id: str,
-    dataset: Dataset,
-    *,
-    name: str | None = None,
-    external_id: str | None = None,
-    also: Also | None = None,
-) -> str:
+def pack_dataset(dataset: Dataset) -> Packed:
+    return Packed.of_arrays(summarize(dataset), dataset.to_arrays())
+
+
+def add_dataset(store: Store, project_id: str, dataset: Packed, *, also: Also | None = None, **columns: Any) -> str:
+    """`columns` may give `name`, `external_id`, `file_sha256` and `source`."""
     dataset_id = new_id("ds")
-    row = {"id": dataset_id, "project_id": project_id, "name": name, "external_id": external_id}
-    keep = stage_dataset(store, dataset_id, dataset)
-    with store.database.write() as connection:
-        connection.execute(datasets.insert(), row | {"status": "ready"})
+    row = {"id": dataset_id, "project_id": project_id, "status": "ready", **columns}
+    with staged_dataset(store, dataset_id, dataset) as keep, store.database.write() as connection:
+        connection.execute(datasets.insert(), row)
         keep(connection)
         if also:
             also(connection, dataset_id)
     return dataset_id
 
 
-def stage_dataset(store: Store, dataset_id: str, dataset: Dataset) -> Callable[[Connection], None]:
-    """Do the slow part of storing now, and return the rest for a transaction in which the dataset has its row."""
-    summary, blob = summarize(dataset), blobs.stage_arrays(store.database, dataset.to_arrays())
+@contextmanager
+def staged_dataset(store: Store, dataset_id: str, dataset: Packed) -> Iterator[Callable[[Connection], None]]:
+    """Do the slow part of storing now, and give the rest for a transaction in which the dataset has its row."""
+    with dataset.stage(store.database) as blob:
 
-    def keep(connection: Connection) -> None:
-        content = {"summary": summary, "blob_id": blob.keep(connection)}
-        connection.execute(datasets.update().where(datasets.c.id == dataset_id), content)
+        def keep(connection: Connection) -> None:
+            content = {"summary": dataset.summary, "blob_id": blob.keep(connection)}
+            connection.execute(datasets.update().where(datasets.c.id == dataset_id), content)
 
-    return keep
+        yield keep
 
 
 def get_dataset(store: Store, project_id: str, dataset_id: str) -> Row[Any]:
@@ -86,13 +91,62 @@ def get_dataset(store: Store, project_id: str, dataset_id: str) -> Row[Any]:
         return owned_row(connection, datasets, project_id, dataset_id)
 
 
-def load_dataset(store: Store, project_id: str, dataset_id: str) -> Dataset:
+def get_ready_dataset(store: Store, project_id: str, dataset_id: str) -> Row[Any]:
     row = get_dataset(store, project_id, dataset_id)
     if row.status == "processing":
         raise ConflictError(f"Dataset {dataset_id!r} is still being read. Wait until its status is 'ready'.")
     if row.status == "failed":
         raise ConflictError(f"Dataset {dataset_id!r} could not be read: {row.error}")
-    return store.load(row.blob_id, Dataset.from_arrays)
+    return row
+
+
+def load_dataset(store: Store, project_id: str, dataset_id: str) -> Dataset:
+    return store.load(get_ready_dataset(store, project_id, dataset_id).blob_id, Dataset.from_arrays)
+
+
+def dataset_bytes(store: Store, project_id: str, dataset_id: str) -> int:
+    """About how much memory it takes when loaded."""
+    summary = get_ready_dataset(store, project_id, dataset_id).summary
+    n_samples, n_features = summary["n_samples"], summary["n_features"]
+    a_sample = 8 * n_features + _BYTES_A_CELL * len(summary["annotations"])
+    return int(n_samples * a_sample + _BYTES_A_NAME * (n_samples + n_features))
+
+
+def header_bytes(store: Store, project_id: str, dataset_id: str) -> int:
+    blob = blobs.open_blob(store.database, get_ready_dataset(store, project_id, dataset_id).blob_id)
+    with zipfile.ZipFile(blob) as archive:
+        return _BYTES_A_JSON_BYTE * archive.getinfo("header.npy").file_size
+
+
+def load_header(store: Store, project_id: str, dataset_id: str) -> dict[str, Any]:
+    """Every field of the dataset but its values, as JSON. It is cached and shared, so never change it."""
+    blob_id = get_ready_dataset(store, project_id, dataset_id).blob_id
+
+    def read() -> tuple[dict[str, Any], int]:
+        header = blobs.load_array(store.database, blob_id, "header")
+        return json_value(header), _BYTES_A_JSON_BYTE * header.nbytes
+
+    return store.cache.get(f"{blob_id} header", read)
+
+
+def stream_values(store: Store, project_id: str, dataset_id: str) -> Iterator[Floats]:
+    """The matrix in blocks of rows, of which only one is in memory at a time."""
+    blob = blobs.open_blob(store.database, get_ready_dataset(store, project_id, dataset_id).blob_id)
+    with zipfile.ZipFile(blob) as archive, archive.open("values.npy") as member:
+        np.lib.format.read_magic(member)
+        (n_rows, n_columns), by_column, dtype = np.lib.format.read_array_header_1_0(member)
+        origin, size = member.tell(), dtype.itemsize
+        step = max(1, (_COLUMN_BLOCK_BYTES if by_column else _ROW_BLOCK_BYTES) // (size * n_columns))
+        for start in range(0, n_rows, step):
+            count = min(step, n_rows - start)
+            if not by_column:
+                yield np.frombuffer(member.read(count * n_columns * size), dtype).reshape(count, n_columns)
+                continue
+            member.seek(origin)
+            block = np.empty((count, n_columns), dtype)
+            for column in range(n_columns):
+                block[:, column] = np.frombuffer(member.read(n_rows * size), dtype)[start : start + count]
+            yield block
 
 
 def delete_dataset(store: Store, project_id: str, dataset_id: str, *, also: Also | None = None) -> None:

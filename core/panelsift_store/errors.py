@@ -11,6 +11,23 @@ class NotFoundError(LookupError):
 class ConflictError(Exception):
     """The thing exists, but its state does not allow the request."""
 
+    code = "conflict"
+
+
+class DiskFullError(OSError):
+    code = "disk_full"
+
+    def __init__(self, message: str | None = None) -> None:
+        super().__init__(
+            message
+            or "The database's disk is full, so nothing was stored. "
+            "Delete datasets or experiments that are no longer needed, or give the service a larger disk."
+        )
+
+
+class TaskFailedError(Exception):
+    """A worker could not compute what a request waited for, through no fault of the request."""
+
 
 class QueueFullError(Exception):
     """The project has as many unfinished jobs as it may."""

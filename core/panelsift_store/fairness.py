@@ -1,5 +1,6 @@
 """Which job a free slot serves next."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,11 +22,12 @@ class Scheduler:
         self._turns: dict[str, int] = {}
 
     def choose(self, waiting: Sequence[Row[Any]]) -> Row[Any]:
-        projects = {job.project_id for job in waiting}
+        n_jobs = Counter(job.project_id for job in waiting)
+        projects = set(n_jobs)
         # A project gains no credit while it has nothing to do: it joins level with the least served.
         level = min((self._seconds[project] for project in projects & self._seconds.keys()), default=0.0)
         self._seconds = {project: self._seconds.get(project, level) for project in projects}
-        project = min(projects, key=lambda name: (self._seconds[name], self._turns.get(name, 0), name))
+        project = min(projects, key=lambda name: (self._seconds[name], self._turns.get(name, 0), n_jobs[name], name))
         own = [job for job in waiting if job.project_id == project]
         if self._turns.get(project, 0) % _TURNS == _TURNS - 1:
             return min(own, key=lambda job: (job.served, job.id))

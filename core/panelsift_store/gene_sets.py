@@ -5,14 +5,20 @@ from panelsift_store import blobs
 from panelsift_store.columns import new_id
 from panelsift_store.database import Also, owned_row
 from panelsift_store.dependents import delete_unneeded
+from panelsift_store.packing import Packed
 from panelsift_store.store import Store
 from panelsift_store.tables import gene_sets
+
+
+def pack_gene_sets(collection: GeneSets) -> Packed:
+    summary = {"n_sets": len(collection), "n_genes": len(collection.spellings), "n_mapped": len(collection.id_map)}
+    return Packed.of_arrays(summary, collection.to_arrays())
 
 
 def add_gene_sets(
     store: Store,
     project_id: str,
-    collection: GeneSets,
+    collection: Packed,
     *,
     name: str | None = None,
     external_id: str | None = None,
@@ -20,10 +26,8 @@ def add_gene_sets(
 ) -> str:
     gene_sets_id = new_id("gs")
     row = {"id": gene_sets_id, "project_id": project_id, "name": name, "external_id": external_id}
-    summary = {"n_sets": len(collection), "n_genes": len(collection.spellings), "n_mapped": len(collection.id_map)}
-    blob = blobs.stage_arrays(store.database, collection.to_arrays())
-    with store.database.write() as connection:
-        connection.execute(gene_sets.insert().values(summary=summary, blob_id=blob.keep(connection), **row))
+    with collection.stage(store.database) as blob, store.database.write() as connection:
+        connection.execute(gene_sets.insert().values(summary=collection.summary, blob_id=blob.keep(connection), **row))
         if also:
             also(connection, gene_sets_id)
     return gene_sets_id

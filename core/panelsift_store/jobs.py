@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, literal, select
 
 from panelsift.base.errors import LimitError
+from panelsift.base.text import shortened
 from panelsift_store import blobs, outbox
 from panelsift_store.columns import now
 from panelsift_store.database import Clock, upsert
@@ -20,7 +21,9 @@ from panelsift_store.tables import datasets, experiments, jobs, projects, shards
 
 # A worker runs only what its own version planned.
 VERSION = version("panelsift")
-UPLOAD = "upload"
+UPLOAD, TASK = "upload", "task"
+# The number, among shards, of the step that performs a task or plans an experiment.
+TASK_STEP = -1
 UNFINISHED = ("queued", "running")
 IS_UNFINISHED = (jobs.c.status == "queued") | (jobs.c.status == "running")
 REMAINING_SECONDS = jobs.c.planned_seconds * (1 - jobs.c.n_done / (jobs.c.n_shards + 1.0))
@@ -44,15 +47,34 @@ def check_cost(settings: Settings, cpu_seconds: float) -> None:
         )
 
 
-def add_job(connection: Connection, settings: Settings, job_id: str, project_id: str, **columns: Any) -> None:
-    lock_project(connection, project_id)  # or two at once could both take the last place
+def check_memory(settings: Settings, memory_bytes: int) -> None:
+    if settings.slot_memory_bytes is not None and memory_bytes > settings.slot_memory_bytes:
+        raise LimitError(
+            f"This job would need about {memory_bytes / 1e6:,.0f} MB of memory, and a worker slot has "
+            f"{settings.slot_memory_bytes / 1e6:,.0f} MB (PANELSIFT_SLOT_MEMORY_BYTES). "
+            "Use fewer samples or features, or run fewer slots on each machine, so that each has more."
+        )
+
+
+def check_queue(connection: Connection, settings: Settings, project_id: str) -> None:
+    """Exact under the project's lock. Tasks do not count: each has a request that waits for it."""
     own = select(func.count(), func.min(REMAINING_SECONDS)).where(IS_UNFINISHED, jobs.c.project_id == project_id)
-    count, soonest = connection.execute(own).one()
+    count, soonest = connection.execute(own.where(jobs.c.kind != TASK)).one()
     if count >= settings.max_queued_jobs:
         raise QueueFullError(settings.max_queued_jobs, retry_after=min(60, max(1, ceil(soonest))))
-    start = {"id": job_id, "project_id": project_id, "status": "queued", "version": VERSION}
-    connection.execute(jobs.insert().values(served=Clock()), start | columns)
-    add_shards(connection, job_id, columns["n_shards"])
+
+
+def add_job(connection: Connection, job_id: str, project_id: str, **columns: Any) -> None:
+    start = {"id": job_id, "project_id": project_id, "status": "queued", "version": VERSION, "served": Clock()}
+    connection.execute(jobs.insert().values(start | columns))
+    if "task" in columns:
+        add_task_step(connection, job_id)
+    else:
+        add_shards(connection, job_id, columns["n_shards"])
+
+
+def add_task_step(connection: Connection, job_id: str) -> None:
+    connection.execute(shards.insert(), {"job_id": job_id, "number": TASK_STEP, "state": "waiting", "failures": 0})
 
 
 def add_shards(connection: Connection, job_id: str, n_shards: int) -> None:
@@ -69,14 +91,27 @@ def drop_shards(connection: Connection, job_id: str) -> None:
     blobs.discard(connection, outputs.all())
 
 
-def end_job(connection: Connection, job: Row[Any], status: str, error: str | None = None) -> None:
+def end_job(
+    connection: Connection,
+    job: Row[Any],
+    status: str,
+    error: str | None = None,
+    *,
+    code: str | None = None,
+    field: str | None = None,
+    answer: dict[str, Any] | None = None,
+) -> None:
     """End a job that is locked and unfinished: free what it used, count it, and queue its webhooks."""
-    connection.execute(jobs.update().where(jobs.c.id == job.id).values(status=status, error=error, finished_at=now()))
+    failure = {"error": error and shortened(error), "error_code": code, "error_field": field}
+    end = {"status": status, "finished_at": now(), "task": None, "answer": answer, **failure}
+    connection.execute(jobs.update().where(jobs.c.id == job.id).values(end))
     drop_shards(connection, job.id)
     blobs.discard(connection, [job.plan_blob_id, job.file_blob_id, job.sheet_blob_id])
+    if job.kind == TASK:
+        return
     if job.kind == UPLOAD:
         outcome = "ready" if status == "succeeded" else "failed"
-        change = datasets.update().where(datasets.c.id == job.id).values(status=outcome, error=error, reference_id=None)
+        change = datasets.update().where(datasets.c.id == job.id).values(status=outcome, reference_id=None, **failure)
         external_id = connection.scalar(change.returning(datasets.c.external_id))
         outbox.announce(connection, job.project_id, "dataset", job.id, outcome, external_id)
     else:

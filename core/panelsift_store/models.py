@@ -1,5 +1,7 @@
 """Locked models. They never change, so a process parses each one once."""
 
+from typing import Any
+
 from sqlalchemy import bindparam, select
 
 from panelsift.models.model import Model
@@ -7,31 +9,27 @@ from panelsift_store.columns import new_id
 from panelsift_store.database import Also, owned_row
 from panelsift_store.dependents import delete_unneeded
 from panelsift_store.errors import NotFoundError
+from panelsift_store.packing import Packed
 from panelsift_store.store import Store
 from panelsift_store.tables import models
 
 _OWNER = select(models.c.project_id).where(models.c.id == bindparam("id"))
-_BYTES_AN_INPUT = 500
+_BYTES_AN_INPUT, _BYTES_A_SAMPLE = 500, 100
 
 
-def add_model(
-    store: Store,
-    project_id: str,
-    model: Model,
-    experiment_id: str,
-    *,
-    rank: int | None = None,
-    cell: int | None = None,
-    name: str | None = None,
-    external_id: str | None = None,
-    also: Also | None = None,
-) -> str:
-    model_id, whole = new_id("mod"), model.model_dump(mode="json")
+def pack_model(model: Model, **choice: Any) -> Packed:
+    """`choice` says which of its experiment's models it is."""
+    whole = model.model_dump(mode="json")
     summary = {field: whole[field] for field in ("classes", "positive", "features", "input_features", "threshold")}
-    row = {"id": model_id, "project_id": project_id, "name": name, "external_id": external_id}
-    content = {"sha256": model.sha256, "summary": summary | {"rank": rank, "cell": cell}, "model": whole}
+    return Packed({"sha256": model.sha256, "summary": summary | choice, "model": whole})
+
+
+def add_model(store: Store, project_id: str, model: Packed, *, also: Also | None = None, **columns: Any) -> str:
+    """`columns` give `experiment_id`, and may give `name`, `external_id` and `parent_model_id`."""
+    model_id = new_id("mod")
+    model.drop()  # it is all in the summary
     with store.database.write() as connection:
-        connection.execute(models.insert(), {**row, **content, "experiment_id": experiment_id})
+        connection.execute(models.insert(), {"id": model_id, "project_id": project_id, **columns, **model.summary})
         if also:
             also(connection, model_id)
     return model_id
@@ -41,7 +39,7 @@ def load_model(store: Store, project_id: str, model_id: str) -> Model:
     def parse() -> tuple[Model, int]:
         with store.database.read() as connection:
             model = Model.model_validate(owned_row(connection, models, project_id, model_id).model)
-        return model, _BYTES_AN_INPUT * len(model.input_features)
+        return model, _BYTES_AN_INPUT * len(model.input_features) + _BYTES_A_SAMPLE * len(model.development_samples)
 
     with store.database.read() as connection:
         if connection.scalar(_OWNER, {"id": model_id}) != project_id:

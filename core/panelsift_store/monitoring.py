@@ -9,24 +9,34 @@ from sqlalchemy import func, select, union_all
 from sqlalchemy.exc import SQLAlchemyError
 
 from panelsift_store.capacity import live_slots
-from panelsift_store.jobs import IS_UNFINISHED, UNFINISHED
+from panelsift_store.jobs import IS_UNFINISHED, TASK, UNFINISHED
 from panelsift_store.store import Store
 from panelsift_store.tables import deliveries, jobs, shards, totals
+
+_IS_GOING = IS_UNFINISHED & (jobs.c.kind != TASK)
 
 
 @dataclass(frozen=True)
 class Readiness:
+    # Whether it answers, and its disk has room.
     database: bool
     broker: bool
     workers: int
 
 
-def readiness(store: Store) -> Readiness:
+def readiness(store: Store) -> tuple[Readiness, list[str]]:
+    """The state, and a sentence for each thing that is amiss."""
     broker = store.broker.depth() is not None
+    faults = [] if broker else ["The broker does not answer."]
     try:
-        return Readiness(True, broker, live_slots(store))
+        n_slots, is_full = live_slots(store), store.database.room.is_full()
     except SQLAlchemyError:
-        return Readiness(False, broker, 0)
+        return Readiness(False, broker, 0), ["The database does not answer.", *faults]
+    if is_full:
+        faults.append("The database's disk is full.")
+    if not n_slots:
+        faults.append("No worker of this version is alive: run `panelsift worker`.")
+    return Readiness(not is_full, broker, n_slots), faults
 
 
 class JobMetrics(Collector):
@@ -36,7 +46,7 @@ class JobMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         costs = union_all(
             select(totals.c.kind, totals.c.shards, totals.c.seconds, totals.c.retries),
-            select(jobs.c.kind, jobs.c.n_done, jobs.c.spent_seconds, jobs.c.n_retries).where(IS_UNFINISHED),
+            select(jobs.c.kind, jobs.c.n_done, jobs.c.spent_seconds, jobs.c.n_retries).where(_IS_GOING),
         ).subquery()
         with self._store.database.read() as connection:
             by_kind = connection.execute(
@@ -45,9 +55,7 @@ class JobMetrics(Collector):
             ended = connection.execute(select(totals.c.kind, totals.c.status, totals.c.jobs)).all()
             by_state = dict(connection.execute(select(shards.c.state, func.count()).group_by(shards.c.state)).all())
             by_status = dict(
-                connection.execute(
-                    select(jobs.c.status, func.count()).where(IS_UNFINISHED).group_by(jobs.c.status)
-                ).all()
+                connection.execute(select(jobs.c.status, func.count()).where(_IS_GOING).group_by(jobs.c.status)).all()
             )
             n_pending = connection.scalar(select(func.count()).where(deliveries.c.due.is_not(None)))
 

@@ -1,10 +1,11 @@
 """What a finished experiment leaves: its result, tables and models, and its look at a test set."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from panelsift.base.schema import Finding
 from panelsift.base.table import Table
@@ -19,11 +20,12 @@ from panelsift_store.store import Store
 from panelsift_store.tables import experiments, result_models, result_tables, results, test_looks
 
 
-def stage_outcome(
+@contextmanager
+def staged_outcome(
     store: Store, project_id: str, experiment_id: str, outcome: Outcome[Any]
-) -> Callable[[Connection], None]:
-    """Do the slow part of storing now, and return the rest for the transaction that ends the job."""
-    staged = {name: blobs.stage_arrays(store.database, table.to_arrays()) for name, table in outcome.tables.items()}
+) -> Iterator[Callable[[Connection], None]]:
+    """Do the slow part of storing now, and give the rest for the transaction that ends the job."""
+    staged: dict[str, blobs.StagedBlob] = {}
     models = [model.model_dump(mode="json") for model in outcome.models]
     computed = outcome.result.model_dump(mode="json")
     own = {"experiment_id": experiment_id}
@@ -43,7 +45,10 @@ def stage_outcome(
             experiments.update().where(experiments.c.id == experiment_id), {"warnings": result["warnings"]}
         )
 
-    return keep
+    with ExitStack() as stack:
+        for name, table in outcome.tables.items():
+            staged[name] = stack.enter_context(blobs.stage_arrays(store.database, table.to_arrays()))
+        yield keep
 
 
 def _count_look(connection: Connection, project_id: str, experiment_id: str, fingerprints: list[str]) -> int:
@@ -69,16 +74,17 @@ def _reuse_warning(n_looks: int) -> Finding:
     )
 
 
-def _require_success(store: Store, project_id: str, experiment_id: str) -> None:
+def require_success(store: Store, project_id: str, experiment_id: str) -> Row[Any]:
     row = get_experiment(store, project_id, experiment_id)
     if row.status != "succeeded":
         hint = {"failed": f": {row.error}", "cancelled": "."}.get(row.status, ". Wait until it has succeeded.")
         raise ConflictError(f"Experiment {experiment_id!r} has no result, because its status is {row.status!r}{hint}")
+    return row
 
 
 def load_result(store: Store, project_id: str, experiment_id: str) -> dict[str, Any]:
     """The result as JSON."""
-    _require_success(store, project_id, experiment_id)
+    require_success(store, project_id, experiment_id)
     with store.database.read() as connection:
         result = connection.scalar(select(results.c.result).where(results.c.experiment_id == experiment_id))
     if result is None:
@@ -88,7 +94,7 @@ def load_result(store: Store, project_id: str, experiment_id: str) -> dict[str, 
 
 def load_table(store: Store, project_id: str, experiment_id: str, name: str) -> Table | None:
     """None where this kind of experiment has no such table."""
-    _require_success(store, project_id, experiment_id)
+    require_success(store, project_id, experiment_id)
     own = select(result_tables.c.blob_id).where(
         result_tables.c.experiment_id == experiment_id, result_tables.c.name == name
     )
@@ -97,9 +103,15 @@ def load_table(store: Store, project_id: str, experiment_id: str, name: str) -> 
     return None if blob_id is None else store.load(blob_id, Table.from_arrays)
 
 
+def load_tables(store: Store, project_id: str, experiment_id: str, names: Iterable[str]) -> dict[str, Table]:
+    """Those of them that the experiment has."""
+    found = {name: load_table(store, project_id, experiment_id, name) for name in names}
+    return {name: table for name, table in found.items() if table is not None}
+
+
 def load_reported_models(store: Store, project_id: str, experiment_id: str) -> list[Model]:
     """The reported panels exactly as they were tested, best first."""
-    _require_success(store, project_id, experiment_id)
+    require_success(store, project_id, experiment_id)
     own = select(result_models.c.model).where(result_models.c.experiment_id == experiment_id)
     with store.database.read() as connection:
         return [Model.model_validate(model) for model in connection.scalars(own.order_by(result_models.c.rank))]

@@ -1,5 +1,6 @@
 """Every setting of the service, read from `PANELSIFT_*` variables."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -24,6 +25,8 @@ class Settings(BaseSettings):
     max_attempts: int = Field(5, ge=1)
     max_queued_jobs: int = Field(1000, ge=1)
     max_job_cpu_seconds: float = Field(7 * 24 * 3600, gt=0)
+    # A worker that is given none shares its machine's memory out among its slots.
+    slot_memory_bytes: int | None = Field(None, ge=1)
     max_upload_bytes: int = Field(8 * 2**30, ge=1)
     max_json_bytes: int = Field(16 * 2**20, ge=1)
     max_json_values: int = Field(500_000, ge=1)
@@ -60,3 +63,14 @@ class Settings(BaseSettings):
         """A path in the data folder, which is made on first use and private to its owner."""
         self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.data_dir.absolute() / name
+
+
+def private_sqlite_file(path: Path) -> Path:
+    """Make it, or an earlier one, readable by its owner alone, whatever its folder allows. Its logs take its mode."""
+    with suppress(FileExistsError):  # never opened if it exists, since closing it would drop this process's locks
+        path.touch(0o600, exist_ok=False)
+    for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+        with suppress(FileNotFoundError, PermissionError):  # another user's file is that user's to share
+            if file.stat().st_mode & 0o077:
+                file.chmod(0o600)
+    return path

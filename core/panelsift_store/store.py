@@ -1,10 +1,11 @@
 """What one process holds open."""
 
+import io
 from collections.abc import Callable
 from typing import TypeVar
 
-from panelsift.base.arrays import Arrays
-from panelsift_store.blobs import load_arrays
+from panelsift.base.arrays import Arrays, read_arrays
+from panelsift_store.blobs import open_blob
 from panelsift_store.broker import Broker
 from panelsift_store.cache import Cache
 from panelsift_store.database import Database
@@ -26,7 +27,10 @@ class Store:
         """The value that `build` makes of a blob's arrays. It is cached and shared, so never change it."""
 
         def read() -> tuple[Value, int]:
-            arrays = load_arrays(self.database, blob_id)
+            blob = open_blob(self.database, blob_id)
+            self.cache.make_room(blob.seek(0, io.SEEK_END))
+            blob.seek(0)
+            arrays = read_arrays(blob)
             return build(arrays), sum(array.nbytes for array in arrays.values())
 
         return self.cache.get(blob_id, read)

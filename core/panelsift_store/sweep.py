@@ -1,24 +1,37 @@
 """Mends what crashes leave behind. Any number of processes may sweep at once."""
 
 import logging
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Row, exists, select
-from sqlalchemy.exc import SQLAlchemyError
 
-from panelsift.experiments.engine import parse_spec, plan_experiment
 from panelsift_store import blobs
+from panelsift_store.broker import QUICK_QUEUE
 from panelsift_store.capacity import IS_ALIVE, idle_slots, live_slots
 from panelsift_store.claims import LostClaimError, give_back, running_claims
 from panelsift_store.database import Clock
-from panelsift_store.experiments import get_experiment, planned_columns
-from panelsift_store.inputs import load_inputs
-from panelsift_store.jobs import IS_UNFINISHED, UNFINISHED, UPLOAD, VERSION, add_shards, drop_shards, end_job, lock_job
+from panelsift_store.inputs import input_bytes
+from panelsift_store.jobs import (
+    IS_UNFINISHED,
+    TASK,
+    UNFINISHED,
+    UPLOAD,
+    VERSION,
+    add_task_step,
+    drop_shards,
+    end_job,
+    lock_job,
+)
 from panelsift_store.store import Store
 from panelsift_store.tables import experiments, jobs, shards, slots
+from panelsift_store.task_kinds import PlanExperiment
 
 log = logging.getLogger(__name__)
+
+_WORTH_SHRINKING = 2**20
 
 WORKER_LOST = "its worker died or stopped answering, which most often means that it ran out of memory."
 
@@ -39,10 +52,30 @@ def forget_dead_slots(store: Store) -> None:
 
 def wake_idle_slots(store: Store) -> None:
     """Makes up for any message that was lost."""
+    is_waiting = exists().where(shards.c.state == "waiting", shards.c.job_id == jobs.c.id)
     with store.database.read() as connection:
-        any_waiting = connection.scalar(select(exists().where(shards.c.state == "waiting")))
-    if any_waiting:
-        store.broker.wake(idle_slots(store))
+        waiting = connection.scalars(select(jobs.c.is_quick).distinct().where(IS_UNFINISHED, is_waiting)).all()
+    if waiting:
+        store.broker.wake(n_idle := idle_slots(store))
+        if any(waiting) and not n_idle:
+            store.broker.wake(1, QUICK_QUEUE)
+
+
+def free_space(store: Store, is_time_up: Callable[[], bool] = lambda: False) -> None:
+    """Delete the blobs that nothing needs, and give their space back to the file system."""
+    database, n_freed = store.database, 0
+    while not is_time_up() and (n_bytes := blobs.delete_loose(database)):
+        n_freed += n_bytes
+        if n_bytes > _WORTH_SHRINKING:
+            time.sleep(0.005)  # lets other writers in
+    if n_freed > _WORTH_SHRINKING or (n_freed and database.room.is_full()):
+        while database.shrink() and not is_time_up():
+            time.sleep(0.005)
+        database.room.restore_reserve()
+
+
+def restore_reserve(store: Store) -> None:
+    store.database.room.restore_reserve()
 
 
 def adopt_stranded(store: Store) -> None:
@@ -56,34 +89,24 @@ def adopt_stranded(store: Store) -> None:
 
 
 def _plan_again(store: Store, job: Row[Any]) -> None:
-    plan, refusal = None, "Upload the file again."
-    if job.kind != UPLOAD:
-        try:
-            spec = parse_spec(get_experiment(store, job.project_id, job.id).spec)
-            plan = plan_experiment(spec, load_inputs(store, job.project_id, spec))
-        except SQLAlchemyError:
-            raise
-        except Exception as error:  # it would be the same every time, and the job must not wait for ever
-            refusal = f"The new version refuses its spec: {error}"
-    staged = blobs.stage_arrays(store.database, plan.to_arrays() if plan else {})
+    columns = None
+    if job.kind not in (UPLOAD, TASK):
+        with store.database.read() as connection:
+            spec = connection.scalar(select(experiments.c.spec).where(experiments.c.id == job.id))
+        if spec is None:
+            return
+        columns = PlanExperiment(spec=spec).job_columns(input_bytes(store, job.project_id, spec))
     with store.database.write() as connection:
         locked = lock_job(connection, job.id)
         if locked is None or locked.status not in UNFINISHED or locked.version != job.version:
             return
-        if plan is None:
+        if columns is None:
             upgrade = f"The service changed from version {job.version} to {VERSION} before this job had finished."
-            end_job(connection, locked, "failed", f"{upgrade} {refusal}")
+            end_job(connection, locked, "failed", f"{upgrade} Send it again.")
             return
         drop_shards(connection, job.id)
         blobs.discard(connection, [locked.plan_blob_id])
-        fresh: dict[str, Any] = {
-            "n_shards": len(plan.shards),
-            "n_done": 0,
-            "planned_seconds": plan.cpu_seconds,
-            "spent_seconds": 0,
-        }
-        fresh |= {"version": VERSION, "plan_blob_id": staged.keep(connection)}
-        connection.execute(jobs.update().where(jobs.c.id == job.id), fresh)
-        connection.execute(experiments.update().where(experiments.c.id == job.id), planned_columns(plan))
-        add_shards(connection, job.id, len(plan.shards))
-    log.info("A job of another version was planned again", extra={"job_id": job.id, "version": job.version})
+        fresh = {"version": VERSION, "plan_blob_id": None, "n_done": 0, "spent_seconds": 0}
+        connection.execute(jobs.update().where(jobs.c.id == job.id), columns | fresh)
+        add_task_step(connection, job.id)
+    log.info("A job of another version is planned again", extra={"job_id": job.id, "version": job.version})

@@ -2,7 +2,20 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, Table
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    false,
+)
 
 from panelsift_store.columns import Moment, Words, now
 
@@ -47,6 +60,11 @@ def _named() -> list[Any]:
     return [Column("name", Words), Column("external_id", Words), Index(None, "project_id", "external_id", "id")]
 
 
+def _failure() -> list[Any]:
+    """A refusal also has its `code` and `field`."""
+    return [Column("error", Words), Column("error_code", Words), Column("error_field", Words)]
+
+
 # A project's id is its name.
 projects = Table(
     "projects", metadata, Column("id", Words, primary_key=True), _required("created_at", Moment, default=now)
@@ -88,13 +106,19 @@ chunks = Table(
 # Blobs that nothing points at, because they are still being written or have been discarded.
 loose_blobs = Table("loose_blobs", metadata, Column("blob_id", Words, primary_key=True), _required("expires", Double))
 
+# On PostgreSQL, rows that only hold some of the disk for the day when it is full.
+reserve = Table("reserve", metadata, Column("filler", BigInteger))
+
 datasets = _owned(
     "datasets",
     "dataset",
     *_named(),
     _required("status", Words),  # processing, ready or failed
-    Column("error", Words),
+    *_failure(),
     Column("summary", JSON),
+    # Of an upload: the hash of its file, and in `source` what else decided how that was read.
+    Column("file_sha256", Words),
+    Column("source", JSON),
     Column("blob_id", Words),
     _needs("reference_id", "datasets"),  # only while it is being read
 )
@@ -109,6 +133,7 @@ models = _owned(
     *_named(),
     # No foreign key: a model is complete in itself, and outlives its experiment.
     _required("experiment_id", Words),
+    Column("parent_model_id", Words),
     _required("sha256", Words),
     _required("summary", JSON),
     _required("model", JSON),
@@ -157,14 +182,19 @@ test_looks = Table(
     Column("experiment_id", Words, primary_key=True),
 )
 
-# A job has the id of the experiment that it runs, or of the dataset that it reads.
+# A job has the id of the experiment that it runs, or of the dataset that it reads. A task's is its own.
 jobs = _owned(
     "jobs",
     "job",
-    _required("kind", Words),  # an experiment's kind, or "upload"
+    _required("kind", Words),  # an experiment's kind, "upload" or "task"
     _required("status", Words),  # queued, running, succeeded, failed or cancelled
     _required("version", Words),
-    _required("plan_blob_id", Words),
+    Column("plan_blob_id", Words),  # null for a task, and until an experiment has been planned
+    Column("task", JSON(none_as_null=True)),
+    Column("answer", JSON),
+    Column("expires", Double, index=True),  # of a task: when its request counts as gone
+    _required("is_quick", Boolean, server_default=false()),
+    _required("memory_bytes", BigInteger, server_default="0"),
     Column("file_blob_id", Words),
     Column("sheet_blob_id", Words),
     _required("n_shards", Integer),
@@ -173,13 +203,13 @@ jobs = _owned(
     _required("planned_seconds", Double),
     _required("spent_seconds", Double, default=0),
     _required("served", Double),  # when it last advanced
-    Column("error", Words),
+    *_failure(),
     Column("started_at", Moment),
     Column("finished_at", Moment),
     Index(None, "status", "project_id", "id"),
 )
 
-# Only unfinished jobs have rows here. Number `n_shards` is the combine step.
+# Only unfinished jobs have rows here. Number `n_shards` is the combine step, and -1 a task or the planning.
 shards = Table(
     "shards",
     metadata,
@@ -196,7 +226,12 @@ shards = Table(
 
 # One row for each live worker process.
 slots = Table(
-    "slots", metadata, Column("id", Words, primary_key=True), _required("version", Words), _required("expires", Double)
+    "slots",
+    metadata,
+    Column("id", Words, primary_key=True),
+    _required("version", Words),
+    _required("expires", Double),
+    _required("is_quick", Boolean, server_default=false()),  # it takes only quick jobs
 )
 
 # What finished jobs have cost. Unlike sums over `jobs`, these never fall.

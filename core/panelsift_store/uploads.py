@@ -1,18 +1,19 @@
 """Files that a worker reads. Workers share no disk, so the file travels through the database."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from panelsift.base.arrays import Arrays, json_array, json_value
 from panelsift.base.shards import SHARD_SECONDS, Shard
 from panelsift.readers.ingest import Upload, plan_ingest
 from panelsift.readers.options import UploadOptions
 from panelsift_store import blobs
-from panelsift_store.capacity import wake_slots
+from panelsift_store.capacity import QUICK_BYTES, QUICK_SECONDS, wake_slots
 from panelsift_store.columns import new_id
 from panelsift_store.database import Also
 from panelsift_store.dependents import hold
-from panelsift_store.jobs import UPLOAD, add_job
+from panelsift_store.jobs import UPLOAD, add_job, check_queue, lock_project
 from panelsift_store.store import Store
 from panelsift_store.tables import datasets
 
@@ -37,27 +38,30 @@ class UploadPlan:
         return cls(**fields | {"options": UploadOptions.model_validate(fields["options"])})
 
 
-def submit_upload(store: Store, project_id: str, upload: Upload, *, also: Also | None = None) -> str:
-    """Make a dataset that is `processing`. `upload.reference` must be this project's `reference_dataset_id`."""
-    dataset_id, options = new_id("ds"), upload.options
-    plan = UploadPlan(upload.filename, upload.sheet_filename, options, plan_ingest(upload))
-    staged = {
-        "plan_blob_id": blobs.stage_arrays(store.database, plan.to_arrays()),
-        "file_blob_id": blobs.stage_file(store.database, upload.path),
-    }
-    if upload.sheet_path is not None:
-        staged["sheet_blob_id"] = blobs.stage_file(store.database, upload.sheet_path)
-    seconds = max(len(plan.shards) * SHARD_SECONDS, upload.path.stat().st_size / _BYTES_A_SECOND)
-    row = {"id": dataset_id, "project_id": project_id, "name": options.name, "external_id": options.external_id}
-    with store.database.write() as connection:
-        hold(connection, datasets, options.reference_dataset_id)
-        connection.execute(
-            datasets.insert(), row | {"status": "processing", "reference_id": options.reference_dataset_id}
-        )
-        if also:
-            also(connection, dataset_id)
-        job = {"kind": UPLOAD, "n_shards": len(plan.shards), "planned_seconds": seconds}
-        kept = {name: blob.keep(connection) for name, blob in staged.items()}
-        add_job(connection, store.settings, dataset_id, project_id, **job, **kept)
-    wake_slots(store, len(plan.shards))
+def submit_upload(store: Store, project_id: str, upload: Upload, *, also: Also | None = None, **columns: Any) -> str:
+    """Make a dataset that is `processing`. `columns` are those of `add_dataset`."""
+    dataset_id, reference_id = new_id("ds"), upload.options.reference_dataset_id
+    plan = UploadPlan(upload.filename, upload.sheet_filename, upload.options, plan_ingest(upload))
+    size = upload.path.stat().st_size
+    seconds = max(len(plan.shards) * SHARD_SECONDS, size / _BYTES_A_SECOND)
+    is_quick = size <= QUICK_BYTES and seconds <= QUICK_SECONDS
+    job = {"kind": UPLOAD, "n_shards": len(plan.shards), "planned_seconds": seconds, "is_quick": is_quick}
+    row = {"id": dataset_id, "project_id": project_id, "status": "processing", "reference_id": reference_id, **columns}
+    with store.database.read() as connection:
+        check_queue(connection, store.settings, project_id)  # before the file is copied for nothing
+    with ExitStack() as stack:
+        staged = {"plan_blob_id": stack.enter_context(blobs.stage_arrays(store.database, plan.to_arrays()))}
+        for name, path in (("sheet_blob_id", upload.sheet_path), ("file_blob_id", upload.path)):
+            if path is not None:
+                staged[name] = stack.enter_context(blobs.stage_file(store.database, path))
+        with store.database.write() as connection:
+            hold(connection, datasets, reference_id)
+            connection.execute(datasets.insert(), row)
+            if also:
+                also(connection, dataset_id)
+            lock_project(connection, project_id)
+            check_queue(connection, store.settings, project_id)
+            kept = {name: blob.keep(connection) for name, blob in staged.items()}
+            add_job(connection, dataset_id, project_id, **job, **kept)
+    wake_slots(store, len(plan.shards), is_quick=is_quick)
     return dataset_id

@@ -24,9 +24,10 @@ class Watcher:
         self._waiting: dict[asyncio.Event, str] = {}
         self._poller: asyncio.Task[None] | None = None
         self._pause = _FASTEST_POLL
+        self.is_closing = False
 
-    async def wait(self, job_id: str, seconds: float) -> None:
-        """Return when the experiment or upload has ended or is gone, or when the time is up."""
+    async def wait(self, job_id: str, seconds: float) -> bool:
+        """Return when the job has ended or is gone, or else with False when the time is up."""
         ended = asyncio.Event()
         self._waiting[ended] = job_id
         self._pause = _FASTEST_POLL
@@ -37,9 +38,11 @@ class Watcher:
                 await asyncio.wait_for(ended.wait(), seconds)
         finally:
             del self._waiting[ended]
+        return ended.is_set()
 
     def release_all(self) -> None:
         """At shutdown, so that each client gets the current status instead of a broken connection."""
+        self.is_closing = True
         for ended in self._waiting:
             ended.set()
 

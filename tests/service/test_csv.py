@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 from panelsift.base.table import Table
-from panelsift.data.dataset import Dataset
 from panelsift.experiments.enrichment import Pathway
 from panelsift_api.csv_export import flat_csv, matrix_csv, rows_csv, table_csv
 from tests.service.helpers import Project
 
-FORMULAS = ["=SUM(A1)", "+1", "-2+3", "@cmd", "\t=1", " =1", "-1e3*A1", '=1,"2"\n3']
+FORMULAS = ["=SUM(A1)", "+1", "-2+3", "@cmd", "\t1", " =1", "-1e3*A1", '=1,"2"\n3']
 PLAIN = ["007", "9720.0", "a=b", "P1;P2", 'say "so", twice\n', "-1.5", "β"]
 
 
@@ -22,8 +21,8 @@ def parsed(chunks):
 @pytest.mark.parametrize("name", FORMULAS + PLAIN)
 def test_a_name_stays_text_wherever_it_stands_and_a_negative_number_stays_a_number(name):
     shown = f"'{name}" if name in FORMULAS else name
-    dataset = Dataset(np.array([[-1.5, np.nan]]), samples=[name], features=["other", name])
-    assert parsed(matrix_csv(dataset)) == [["sample", "other", shown], [shown, "-1.5", ""]]
+    matrix = matrix_csv(iter([name]), ["other", name], [np.array([[-1.5, np.nan]])])
+    assert parsed(matrix) == [["sample", "other", shown], [shown, "-1.5", ""]]
 
     columns = {"one": np.array([0]), "many": np.array([[0, 1, -1]], np.int16), name: np.array([-2e-30])}
     table = Table(columns, {"one": [name], "many": [name, "B"]})
@@ -32,10 +31,19 @@ def test_a_name_stays_text_wherever_it_stands_and_a_negative_number_stays_a_numb
     assert many == ("'" if name.startswith("-") and name in PLAIN else "") + f"{shown} | B"
 
     rows = [{name: name, "list": [name], "deep": {"number": -1e-7, "none": None}}]
-    assert parsed(flat_csv(rows, Pathway)) == [
+    assert parsed(flat_csv(lambda: rows, Pathway)) == [
         [shown, "list", "deep.number", "deep.none"],
         [shown, shown, "-1e-07", ""],
     ]
+
+
+@pytest.mark.parametrize("name", ["a;=1+1", "a; @cmd", 'a;"=1+1', "a\t+1", "a\n=1+1", "=1;=2;-3+4", ";=1"])
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_cell_is_a_formula_however_a_spreadsheet_splits_the_lines(name, separator):
+    text = "".join(rows_csv(["id", name], [[{"id": "x", name: name}]]))
+    cells = [cell for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.strip('" ').startswith(("=", "+", "-", "@"))]
+    assert parsed([text])[1][1].replace("'", "") == name
 
 
 def test_a_long_table_comes_in_pieces_with_the_same_numbers_as_its_json():

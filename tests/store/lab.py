@@ -1,14 +1,16 @@
 """Drives the job protocol one step at a time, in this process."""
 
+from contextlib import ExitStack
+
 from sqlalchemy import func, select
 
-from panelsift.experiments.engine import parse_spec, plan_experiment
 from panelsift.simulation import simulate_study
 from panelsift_store import blobs, claims, tables
-from panelsift_store.datasets import add_dataset
+from panelsift_store.columns import new_id
+from panelsift_store.datasets import add_dataset, pack_dataset
 from panelsift_store.experiments import get_experiment, submit_experiment
-from panelsift_store.inputs import load_inputs
 from panelsift_store.results import load_result
+from panelsift_store.task_kinds import PlanExperiment
 from panelsift_worker.slot import Slot
 from panelsift_worker.spool import Spool
 from panelsift_worker.steps import open_job
@@ -19,9 +21,10 @@ class Lab:
 
     def __init__(self, store, folder):
         self.store, self.folder, self.spool = store, folder, Spool(store, folder)
+        self.open_blobs = ExitStack()
         self.write(tables.projects.insert().values([{"id": "a"}, {"id": "b"}]))
         self.study = simulate_study(n_features=12)
-        self.dataset_ids = {project: add_dataset(store, project, self.study) for project in "ab"}
+        self.dataset_ids = {project: add_dataset(store, project, pack_dataset(self.study)) for project in "ab"}
 
     def write(self, statement):
         with self.store.database.write() as connection:
@@ -35,11 +38,15 @@ class Lab:
         return {"kind": "toy", "dataset_id": self.dataset_ids[project], **fields}
 
     def plan(self, project="a", **fields):
-        spec = parse_spec(self.spec(project, **fields))
-        return plan_experiment(spec, load_inputs(self.store, project, spec))
+        return PlanExperiment(spec=self.spec(project, **fields)).perform(self.store, project, ())
+
+    def accept(self, plan, project="a", experiment_id=None, **fields):
+        experiment_id = experiment_id or new_id("exp")
+        submit_experiment(self.store, project, experiment_id, self.spec(project, **fields), plan)
+        return experiment_id
 
     def submit(self, project="a", **fields):
-        return submit_experiment(self.store, project, self.plan(project, **fields))
+        return self.accept(self.plan(project, **fields), project, **fields)
 
     def experiment(self, experiment_id, project="a"):
         return get_experiment(self.store, project, experiment_id)
@@ -55,7 +62,9 @@ class Lab:
         """Gives the step that would record the outcome."""
         store, job = self.store, open_job(self.store, self.spool, claim.job)
         if claim.combines:
-            keep = job.combine(blobs.load_each(store.database, claims.output_blob_ids(store, claim)))
+            keep = self.open_blobs.enter_context(
+                job.combine(blobs.load_each(store.database, claims.output_blob_ids(store, claim)))
+            )
             return lambda: claims.finish_job(store, claim, keep)
         output = blobs.stage_arrays(store.database, job.run(claim.number))
         return lambda: claims.finish_shard(store, claim, output, seconds=0.25)

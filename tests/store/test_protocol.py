@@ -10,7 +10,7 @@ from panelsift_store.capacity import mark_alive, progress
 from panelsift_store.claims import LostClaimError
 from panelsift_store.datasets import delete_dataset
 from panelsift_store.errors import ConflictError, NotFoundError, QueueFullError
-from panelsift_store.experiments import cancel_experiment, delete_experiment, submit_experiment
+from panelsift_store.experiments import cancel_experiment, delete_experiment
 from panelsift_store.monitoring import JobMetrics
 from panelsift_store.results import load_table
 from tests.harness.toy import right_digest
@@ -69,7 +69,7 @@ def test_a_slot_that_lost_its_lease_can_change_nothing(lab):
     successor = lab.claim(job, "successor")
     for late in (
         finish_late,
-        lambda: claims.fail_job(lab.store, frozen, "no"),
+        lambda: claims.fail_job(lab.store, frozen, LimitError("no")),
         lambda: claims.give_back(lab.store, frozen, "no"),
     ):
         with pytest.raises(LostClaimError):
@@ -148,7 +148,7 @@ def test_what_an_experiment_needs_cannot_be_deleted(lab):
     delete_experiment(lab.store, "a", job)
     delete_dataset(lab.store, "a", lab.dataset_ids["a"])
     with pytest.raises(NotFoundError):
-        submit_experiment(lab.store, "a", plan)
+        lab.accept(plan)
     assert lab.count_blobs() == 1
 
 
@@ -231,7 +231,8 @@ def test_a_stranded_job_that_this_version_refuses_fails_clearly(lab):
     with lab.store.database.write() as connection:
         mark_alive(connection, "new", 60)
     sweep.adopt_stranded(lab.store)
-    assert "changed from version 0.0.1" in lab.experiment(job).error
+    lab.work()
+    assert "upgraded before this job had finished" in lab.experiment(job).error
 
 
 def test_progress_and_metrics_follow_the_shards(lab):

@@ -21,7 +21,7 @@ def upload(folder, table=TABLE):
 def test_a_worker_reads_what_the_library_reads_and_then_forgets_the_file(lab, tmp_path):
     files = upload(tmp_path)
     expected = read_upload(files)
-    dataset_id = submit_upload(lab.store, "a", files)
+    dataset_id = submit_upload(lab.store, "a", files, name="big")
     files.path.unlink()
     with pytest.raises(ConflictError, match="still being read"):
         load_dataset(lab.store, "a", dataset_id)

@@ -4,9 +4,10 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from panelsift_store import blobs, sweep
+from panelsift_store import sweep, tasks
+from panelsift_store.database import STORAGE_ERRORS
 from panelsift_store.settings import Settings
 from panelsift_store.store import Store
 from panelsift_worker.webhooks import Sender
@@ -18,9 +19,8 @@ log = logging.getLogger(__name__)
 def running_chores(settings: Settings, *, send_webhooks: bool) -> Iterator[None]:
     store, stop = Store(settings, connections=4), threading.Event()
 
-    def delete_loose_blobs(store: Store) -> None:
-        while blobs.delete_loose(store.database) and not stop.wait(0.02):  # the pause lets other writers in
-            pass
+    def free_space(store: Store) -> None:
+        sweep.free_space(store, stop.is_set)
 
     def repeat(seconds: float, *chores: Callable[[Store], None]) -> threading.Thread:
         def loop() -> None:
@@ -39,7 +39,9 @@ def running_chores(settings: Settings, *, send_webhooks: bool) -> Iterator[None]
     # Each on its own thread, so that slow housekeeping never delays the recovery of a shard.
     threads = [
         repeat(0.25, sweep.requeue_expired, sweep.wake_idle_slots),
-        repeat(1.0, sweep.forget_dead_slots, sweep.adopt_stranded, delete_loose_blobs),
+        repeat(1.0, sweep.forget_dead_slots, sweep.adopt_stranded, tasks.drop_expired),
+        repeat(0.5, free_space),
+        repeat(5.0, sweep.restore_reserve),
     ]
     if send_webhooks:
         threads.append(repeat(0.2, Sender().send_due))
@@ -50,4 +52,8 @@ def running_chores(settings: Settings, *, send_webhooks: bool) -> Iterator[None]
         deadline = time.monotonic() + 1
         for thread in threads:
             thread.join(max(0.0, deadline - time.monotonic()))
+        # A command's own service ends at once, and must not leave what it has just deleted.
+        with suppress(*STORAGE_ERRORS):
+            if store.database.is_sqlite:
+                sweep.free_space(store, lambda: time.monotonic() > deadline + 4)
         store.close()

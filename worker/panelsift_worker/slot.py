@@ -1,5 +1,6 @@
 """A slot: a Celery worker process that runs one shard at a time, and a thread that keeps its lease."""
 
+import errno
 import logging
 import os
 import signal
@@ -9,24 +10,28 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from sqlalchemy import Row
 from sqlalchemy.exc import SQLAlchemyError
 from threadpoolctl import threadpool_limits
 
-from panelsift.base.errors import InputError
+from panelsift.base.errors import InputError, LimitError
 from panelsift_store import blobs, claims
-from panelsift_store.broker import WORK_TASK
+from panelsift_store.broker import QUEUE, QUICK_QUEUE, WORK_TASK
 from panelsift_store.capacity import mark_alive
 from panelsift_store.claims import Claim, LostClaimError
+from panelsift_store.database import STORAGE_ERRORS
+from panelsift_store.errors import ConflictError, DiskFullError, NotFoundError
 from panelsift_store.fairness import Scheduler
+from panelsift_store.jobs import TASK, UPLOAD, check_memory
 from panelsift_store.logs import configure_logging, describe
 from panelsift_store.settings import Settings
 from panelsift_store.store import Store
 from panelsift_store.sweep import WORKER_LOST
 from panelsift_store.tables import shards, slots
 from panelsift_worker.spool import Spool
-from panelsift_worker.steps import open_job
+from panelsift_worker.steps import open_job, perform_task
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +42,16 @@ _GRACE_SECONDS = 1.0
 STOP_SECONDS = 3.0
 
 
-def run_slot(settings: Settings, slot_id: str, folder: Path, lifeline: Connection, held_end: Connection) -> None:
+def run_slot(
+    settings: Settings, slot_id: str, is_quick: bool, folder: Path, lifeline: Connection, held_end: Connection
+) -> None:
     held_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the worker decides
     configure_logging(settings)
     os.nice(settings.worker_nice)
     threadpool_limits(1)
     store = Store(settings, connections=1)
-    slot = Slot(store, slot_id, Spool(store, folder))
+    slot = Slot(store, slot_id, Spool(store, folder), is_quick=is_quick)
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=slot.stop).start())
     threading.Thread(target=slot.stop_after, args=[lifeline], daemon=True).start()
     slot.enlist()
@@ -57,15 +64,19 @@ def run_slot(settings: Settings, slot_id: str, folder: Path, lifeline: Connectio
     app.set_current()  # where Celery looks for the task when a message arrives
     app.task(work, name=WORK_TASK, shared=False)
     options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-    controller = app.WorkController(hostname=f"panelsift@{slot_id}", pool_cls="solo", concurrency=1, **options)
+    name = f"panelsift@{slot_id}"
+    controller = app.WorkController(hostname=name, queues=[slot.queue], pool_cls="solo", concurrency=1, **options)
     slot.work()
     controller.start()
     os._exit(1)  # Celery has given up; the worker starts a new slot
 
 
 class Slot:
-    def __init__(self, store: Store, slot_id: str, spool: Spool) -> None:
-        self._store, self._id, self._spool = store, slot_id, spool
+    """A quick slot takes only quick jobs, so that one never waits for a long step."""
+
+    def __init__(self, store: Store, slot_id: str, spool: Spool, *, is_quick: bool = False) -> None:
+        self._store, self._id, self._spool, self._is_quick = store, slot_id, spool, is_quick
+        self.queue = QUICK_QUEUE if is_quick else QUEUE
         self._scheduler = Scheduler()
         # What is being computed, and since when. None while the outcome is being recorded.
         self._current: tuple[Claim, float] | None = None
@@ -82,15 +93,18 @@ class Slot:
         """Run shards until none waits. Going straight on to the next leaves no idle gap for the broker to fill."""
         with self._working:
             try:
-                while not self._stopping and (waiting := claims.waiting_jobs(self._store)):
+                while not self._stopping and (waiting := self._waiting_jobs()):
                     claim = claims.claim_shard(self._store, self._scheduler.choose(waiting), self._id)
                     if claim is None:
                         time.sleep(0.001)  # another slot's claim has yet to commit
                     while claim is not None:
                         claim = self._attempt(claim)
-            except SQLAlchemyError:
+            except STORAGE_ERRORS:
                 log.exception("The database is out of reach")  # the sweeper will send another message
             self._store.cache.trim()
+
+    def _waiting_jobs(self) -> list[Row[Any]]:
+        return claims.waiting_jobs(self._store, only_quick=self._is_quick)
 
     def _attempt(self, claim: Claim) -> Claim | None:
         """Gives the combine step, if this was the last shard."""
@@ -110,27 +124,57 @@ class Slot:
 
     def _compute(self, claim: Claim, started: float) -> Claim | None:
         store = self._store
+        check_memory(store.settings, claim.job.memory_bytes)
+        if claim.performs_task:
+            answer = perform_task(store, self._spool, claim)
+            with answer.stage(store.database) as bulk:
+                self._current = None
+                claims.finish_task(store, claim, answer.summary, bulk)
+            self._spool.remove(claim.job.id)
+            return None
         job = open_job(store, self._spool, claim.job)
         if not claim.combines:
-            output = blobs.stage_arrays(store.database, job.run(claim.number))
+            with blobs.stage_arrays(store.database, job.run(claim.number)) as output:
+                self._current = None
+                return claims.finish_shard(store, claim, output, time.monotonic() - started)
+        with job.combine(blobs.load_each(store.database, claims.output_blob_ids(store, claim))) as keep:
             self._current = None
-            return claims.finish_shard(store, claim, output, time.monotonic() - started)
-        keep = job.combine(blobs.load_each(store.database, claims.output_blob_ids(store, claim)))
-        self._current = None
-        claims.finish_job(store, claim, keep)
+            claims.finish_job(store, claim, keep)
         log.info("The job has succeeded", extra=claim.log_fields)
         self._spool.remove(claim.job.id)
         return None
 
+    def _refusal(self, claim: Claim, error: Exception) -> Exception | None:
+        """The error to end the job with, where another attempt would only meet it again."""
+        is_awaited = claim.job.kind in (TASK, UPLOAD)
+        match error:
+            case InputError():
+                return error
+            case ConflictError() | NotFoundError() if claim.job.kind == TASK:
+                return error
+            case MemoryError():
+                return LimitError(
+                    f"This job needs more memory than a worker slot can get. {error} "
+                    "Use fewer samples or features, or run fewer slots on each machine, so that each has more."
+                )
+            case DiskFullError() if is_awaited:
+                return error
+            case OSError(errno=errno.ENOSPC | errno.EDQUOT) if is_awaited:
+                return DiskFullError("A worker's temporary folder (TMPDIR) is full, and cannot hold the file.")
+        return None
+
     def _record_failure(self, claim: Claim, error: Exception) -> None:
-        if isinstance(error, InputError):
-            log.info("The job's input cannot be used", extra=claim.log_fields)
-            _persist(lambda: claims.fail_job(self._store, claim, str(error)))
+        if (refusal := self._refusal(claim, error)) is not None:
+            log.info("The job cannot be done", extra=claim.log_fields | describe(error))
+            self._spool.remove(claim.job.id)
+            _persist(lambda: claims.fail_job(self._store, claim, refusal))
             return
         log.error("The shard raised an error", exc_info=error, extra=claim.log_fields)
         if isinstance(error, SQLAlchemyError | OSError):
             # Its text may name the database's address, which is the operator's business.
             cause = f"its data could not be read or stored ({type(error).__name__}). The disk may be full."
+            if isinstance(error, DiskFullError):
+                cause = "the database's disk was full."
             time.sleep(min(2**claim.failures / 2, self._store.settings.lease_seconds / 2))  # let the trouble pass
         else:
             cause = f"it raised {type(error).__name__}: {str(error)[:500]}"
@@ -142,14 +186,15 @@ class Slot:
             time.sleep(_TICK_SECONDS)
             try:
                 self._leave_if_unwanted()
+                self._leave_if_in_the_way()
                 if time.monotonic() >= next_beat:
                     next_beat = time.monotonic() + self._store.settings.lease_seconds / 5
                     self._beat()
                     self._spool.touch()
                     self._spool.remove_finished()
                     # Needed where the sweeper is down, or was given another broker than this slot.
-                    if not self._working.locked() and claims.waiting_jobs(self._store):
-                        self._store.broker.wake(1)
+                    if not self._working.locked() and self._waiting_jobs():
+                        self._store.broker.wake(1, self.queue)
             except Exception:
                 log.exception("A heartbeat failed")
                 time.sleep(1)
@@ -157,7 +202,7 @@ class Slot:
     def _beat(self) -> None:
         lease_seconds = self._store.settings.lease_seconds
         with self._beating, self._store.database.write(durable=False) as connection:
-            mark_alive(connection, self._id, lease_seconds)
+            mark_alive(connection, self._id, lease_seconds, is_quick=self._is_quick)
             if current := self._current:
                 claims.renew(connection, current[0], lease_seconds)
 
@@ -171,6 +216,21 @@ class Slot:
             log.info("The slot restarts to drop a shard that is no longer wanted", extra=current[0].log_fields)
             os._exit(0)
 
+    def _leave_if_in_the_way(self) -> None:
+        """A step that only seemed quick goes to the other slots, if it holds up another project's."""
+        current = self._current
+        if not self._is_quick or current is None or time.monotonic() - current[1] < _GRACE_SECONDS:
+            return
+        claim = current[0]
+        if any(job.project_id != claim.job.project_id for job in self._waiting_jobs()) and self._current is current:
+            log.info("The quick slot restarts to drop a step that is slow", extra=claim.log_fields)
+            self._stopping = True
+            try:
+                claims.mark_slow(self._store, claim)
+                self._give_back_all(None)
+            finally:
+                os._exit(0)
+
     def stop_after(self, lifeline: Connection) -> None:
         lifeline.poll(None)
         self.stop()
@@ -181,7 +241,7 @@ class Slot:
         threading.Timer(STOP_SECONDS, os._exit, [0]).start()
         self._working.acquire(timeout=_GRACE_SECONDS)
         self._beating.acquire()
-        with suppress(SQLAlchemyError):  # then the lease runs out instead
+        with suppress(*STORAGE_ERRORS):  # then the lease runs out instead
             self._give_back_all(None)
             with self._store.database.write(durable=False) as connection:
                 connection.execute(slots.delete().where(slots.c.id == self._id))
@@ -200,7 +260,7 @@ def _persist(write: Callable[[], None]) -> None:
             return write()
         except LostClaimError:
             return None
-        except SQLAlchemyError as error:
+        except STORAGE_ERRORS as error:
             message = "Waiting for the database: it is down, full, or has not been through `panelsift migrate`"
             log.warning(message, extra=describe(error))
             time.sleep(1)

@@ -1,6 +1,7 @@
-"""The two sorts of job, an experiment and an upload, behind the two steps that a slot knows."""
+"""What a slot computes: a task, or a shard or the combine step of an experiment or an upload."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,15 +11,25 @@ from panelsift.base.arrays import Arrays
 from panelsift.experiments.engine import combine_shards, parse_spec, run_shard
 from panelsift.experiments.kind import Inputs, Plan
 from panelsift.readers.ingest import Upload, combine_ingest, run_ingest
+from panelsift_store import claims
 from panelsift_store.blobs import load_arrays
-from panelsift_store.datasets import load_dataset, stage_dataset
+from panelsift_store.database import Clock
+from panelsift_store.datasets import dataset_bytes, load_dataset, pack_dataset, staged_dataset
 from panelsift_store.experiments import get_experiment
 from panelsift_store.inputs import load_inputs
-from panelsift_store.jobs import UPLOAD
-from panelsift_store.results import stage_outcome
+from panelsift_store.jobs import TASK, UPLOAD, add_job
+from panelsift_store.packing import Packed
+from panelsift_store.reports import report_job_id
+from panelsift_store.results import staged_outcome
 from panelsift_store.store import Store
+from panelsift_store.task_kinds import StoreReport, parse_task
+from panelsift_store.tasks import SMALL_BYTES
 from panelsift_store.uploads import UploadPlan
 from panelsift_worker.spool import Spool
+
+# Stores a job's result, in the transaction that ends the job.
+Keep = Callable[[Connection], None]
+_REPORT_WANTED_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -41,9 +52,21 @@ class ExperimentJob:
     def run(self, number: int) -> Arrays:
         return run_shard(self.plan, self.inputs, number)
 
-    def combine(self, outputs: Iterable[Arrays]) -> Callable[[Connection], None]:
+    @contextmanager
+    def combine(self, outputs: Iterable[Arrays]) -> Iterator[Keep]:
+        store, project_id, experiment_id = self.store, self.job.project_id, self.job.id
         outcome = combine_shards(self.plan, self.inputs, outputs)
-        return stage_outcome(self.store, self.job.project_id, self.job.id, outcome)
+        data_bytes = dataset_bytes(store, project_id, get_experiment(store, project_id, experiment_id).dataset_id)
+        with staged_outcome(store, project_id, experiment_id, outcome) as keep_outcome:
+
+            def keep(connection: Connection) -> None:
+                keep_outcome(connection)
+                if data_bytes > SMALL_BYTES:  # the API cannot draw this report, and here the dataset is loaded
+                    columns = StoreReport(experiment_id=experiment_id).job_columns(data_bytes)
+                    columns |= {"kind": TASK, "expires": Clock() + _REPORT_WANTED_SECONDS}
+                    add_job(connection, report_job_id(experiment_id), project_id, **columns)
+
+            yield keep
 
 
 @dataclass(frozen=True)
@@ -70,8 +93,15 @@ class UploadJob:
     def run(self, number: int) -> Arrays:
         return run_ingest(self.upload, self.plan.shards[number])
 
-    def combine(self, outputs: Iterable[Arrays]) -> Callable[[Connection], None]:
-        return stage_dataset(self.store, self.job.id, combine_ingest(self.upload, outputs))
+    def combine(self, outputs: Iterable[Arrays]) -> AbstractContextManager[Keep]:
+        return staged_dataset(self.store, self.job.id, pack_dataset(combine_ingest(self.upload, outputs)))
+
+
+def perform_task(store: Store, spool: Spool, claim: claims.Claim) -> Packed:
+    job = claim.job
+    task = parse_task(claims.load_task(store, claim))
+    files = [spool.fetch(job.id, blob_id) if blob_id else None for blob_id in (job.file_blob_id, job.sheet_blob_id)]
+    return task.perform(store, job.project_id, files)
 
 
 def open_job(store: Store, spool: Spool, job: Row[Any]) -> ExperimentJob | UploadJob:

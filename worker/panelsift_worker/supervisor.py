@@ -5,14 +5,18 @@ It runs no job and opens no connection, which is what makes forking safe at any 
 
 import logging
 import multiprocessing
+import os
+import resource
 import secrets
 import signal
 import socket
 import sys
 import time
+from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from celery.utils.sysinfo import cpu_budget
 
@@ -39,10 +43,21 @@ def preload() -> None:
     preload_kernels()
 
 
+def slot_memory(n_slots: int) -> int:
+    """A slot's share of the machine's memory or the container's, within any limit on one process."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # it says "max" where there is no limit
+            total = min(total, int(Path("/sys/fs/cgroup", name).read_text()))
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return total // n_slots if cap == resource.RLIM_INFINITY else min(total // n_slots, cap)
+
+
 def run_worker(settings: Settings, n_slots: int | None, parent: int | None = None) -> None:
     """Run until SIGTERM or Ctrl-C, or until the file descriptor `parent` closes."""
     configure_logging(settings)
     n_slots = n_slots or cpu_budget(use_cgroup_quota=True).count
+    settings = settings.model_copy(update={"slot_memory_bytes": settings.slot_memory_bytes or slot_memory(n_slots)})
     name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
     # Slots stop when this pipe closes, as it also does when this process is killed outright.
     lifeline, held_end = _PROCESSES.Pipe(duplex=False)
@@ -53,12 +68,12 @@ def run_worker(settings: Settings, n_slots: int | None, parent: int | None = Non
     with private_folder() as folder:
 
         def start(index: int) -> tuple[BaseProcess, float]:
-            arguments = settings, f"{name}-{index}", folder, lifeline, held_end
+            arguments = settings, f"{name}-{index}", index == n_slots, folder, lifeline, held_end
             process = _PROCESSES.Process(target=run_slot, args=arguments)
             process.start()
             return process, time.monotonic()
 
-        slots = [start(index) for index in range(n_slots)]
+        slots = [start(index) for index in range(n_slots + 1)]  # the last is the quick slot
         log.info("The worker has started", extra={"worker": name, "slots": n_slots})
         stops = [signals.fileno()] if parent is None else [signals.fileno(), parent]
         try:

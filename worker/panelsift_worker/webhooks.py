@@ -8,6 +8,7 @@ import random
 import ssl
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -29,7 +30,7 @@ _TIMEOUT_SECONDS = 15
 # Multiples of `webhook_retry_seconds`. By default: 5 s, 30 s, 5 min, 30 min, then 2, 5, 10, 20 and 24 hours.
 _RETRY_STEPS = (1, 6, 60, 360, 1440, 3600, 7200, 14400, 17280)
 _LONGEST_RETRY_AFTER = 24 * 3600
-_MOST_RECEIVERS_AT_ONCE = 32
+_MOST_RECEIVERS_A_PROJECT = 32
 
 _IS_DUE = deliveries.c.due <= Clock()
 
@@ -45,17 +46,22 @@ class Sender:
     """One thread for each webhook that has something due, so that a slow receiver delays only itself."""
 
     def __init__(self) -> None:
-        self._threads: dict[str, threading.Thread] = {}
+        # By the ids of the webhook and of its project.
+        self._threads: dict[tuple[str, str], threading.Thread] = {}
 
     def send_due(self, store: Store) -> None:
-        self._threads = {webhook_id: thread for webhook_id, thread in self._threads.items() if thread.is_alive()}
-        due = select(deliveries.c.webhook_id).where(_IS_DUE, deliveries.c.webhook_id.not_in(list(self._threads)))
-        due = due.group_by(deliveries.c.webhook_id).order_by(func.min(deliveries.c.due))
+        self._threads = {ids: thread for ids, thread in self._threads.items() if thread.is_alive()}
+        n_busy = Counter(project_id for _, project_id in self._threads)
+        due = select(webhooks.c.id, webhooks.c.project_id).join_from(deliveries, webhooks).where(_IS_DUE)
         with store.database.read() as connection:
-            webhook_ids = connection.scalars(due.limit(_MOST_RECEIVERS_AT_ONCE - len(self._threads))).all()
-        for webhook_id in webhook_ids:
-            self._threads[webhook_id] = threading.Thread(target=_send_all, args=[store, webhook_id], daemon=True)
-            self._threads[webhook_id].start()
+            rows = connection.execute(due.group_by(*due.selected_columns).order_by(func.min(deliveries.c.due))).all()
+        for webhook_id, project_id in rows:
+            # The limit is each project's own, so that its hanging receivers hold up no other's.
+            if (webhook_id, project_id) not in self._threads and n_busy[project_id] < _MOST_RECEIVERS_A_PROJECT:
+                n_busy[project_id] += 1
+                thread = threading.Thread(target=_send_all, args=[store, webhook_id], daemon=True)
+                self._threads[webhook_id, project_id] = thread
+                thread.start()
 
 
 def _send_all(store: Store, webhook_id: str) -> None:

@@ -1,35 +1,39 @@
 """Uploading, merging and looking at datasets."""
 
-from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated, Any, Literal
+from itertools import islice
+from typing import IO, Annotated, Any, Literal
 
 from anyio import to_thread
 from fastapi import File, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from sqlalchemy import Row
 
-from panelsift.audit import Audit, audit_dataset
-from panelsift.audit.merge import Overlap, merge_datasets
+from panelsift.audit import Audit
+from panelsift.audit.merge import Overlap
 from panelsift.base.errors import InputError
 from panelsift.base.schema import Finding, Schema, defined
 from panelsift.outcomes import AnyOutcomeSpec
 from panelsift.outcomes.continuous import ContinuousSpec
 from panelsift.outcomes.survival import SurvivalSpec
-from panelsift.readers.ingest import Upload, needs_worker, read_upload
+from panelsift.readers.ingest import Upload, needs_worker
 from panelsift.readers.options import UploadOptions
 from panelsift.simulation import demo_study
 from panelsift_api import changes, forms, paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.bodies import parse_json
 from panelsift_api.changes import Creating
+from panelsift_api.delegating import perform
 from panelsift_api.paging import OR_CSV, Page, PageQuery
 from panelsift_api.problems import documented
 from panelsift_api.validation import explain
 from panelsift_api.waiting import Wait, look_and_wait
 from panelsift_store import datasets, listing
+from panelsift_store.capacity import live_slots
 from panelsift_store.database import Also
+from panelsift_store.jobs import VERSION
+from panelsift_store.packing import Packed
+from panelsift_store.task_kinds import AuditDataset, ListDataset, MergeDatasets, ReadUpload
+from panelsift_store.tasks import SMALL_BYTES
 from panelsift_store.uploads import submit_upload
 
 router = keyed_router("/v1/datasets", "datasets")
@@ -37,7 +41,7 @@ router = keyed_router("/v1/datasets", "datasets")
 Status = Literal["processing", "ready", "failed"]
 _WHEN_READY = documented(404, 409)
 _PREVIEWED = 6
-_NAMES = ("gene", "accession")
+_LONGEST_FILENAME = 255
 
 
 class Annotation(BaseModel):
@@ -47,11 +51,23 @@ class Annotation(BaseModel):
     range: tuple[float, float] | None = Field(None, description="The least and the greatest number")
 
 
+class Source(BaseModel):
+    """With the file's hash, all that decided how it was read."""
+
+    samples_sha256: str | None = Field(description="Of the sample sheet")
+    options: dict[str, Any] = Field(description="As sent, without `name` and `external_id`")
+    version: str = Field(description="Of the service that took the upload")
+
+
 class Dataset(paging.Named):
-    """All that follows `error` is null or empty until the dataset is ready."""
+    """All that follows `source` is null or empty until the dataset is ready."""
 
     status: Status
     error: str | None
+    error_code: str | None = Field(description="With `error_field`, what a 422 would have had as `code` and `field`")
+    error_field: str | None
+    file_sha256: str | None = Field(description="Of the file that was uploaded")
+    source: Source | None
     format: str | None = None
     sha256: str | None = Field(None, description="Of the content, not of the file that it came in")
     n_samples: int | None = None
@@ -76,13 +92,14 @@ class DatasetForm(Schema):
 
 
 class MergeRequest(paging.Naming):
-    cohorts: dict[str, str] = Field(
+    cohorts: dict[Annotated[str, Field(max_length=200)], str] = Field(
         max_length=50, description="Dataset ids by cohort name", examples=[{"A": "ds_1", "B": "ds_2"}]
     )
 
 
 class DatasetQuery(paging.NamedQuery):
     status: Status | None = None
+    file_sha256: str | None = None
 
 
 class FeatureQuery(PageQuery):
@@ -147,22 +164,51 @@ def _options(call: Context, text: str) -> UploadOptions:
         raise explain(error.errors(), UploadOptions, sent, prefix="options: ") from error
 
 
-def _ingest(call: Context, form: DatasetForm, options: UploadOptions, also: Also) -> str:
-    reference = None
-    if options.reference_dataset_id is not None:
-        reference = datasets.load_dataset(call.store, call.project, options.reference_dataset_id)
-    with TemporaryDirectory(prefix="panelsift-") as folder, forms.limits_as_too_large():
-        path = forms.save(form.file, Path(folder, "file"))
-        upload = Upload(path, form.file.filename or "file", options=options, reference=reference)
-        if form.samples is not None:
-            sheet_path = forms.save(form.samples, Path(folder, "samples"))
-            upload = replace(upload, sheet_path=sheet_path, sheet_filename=form.samples.filename or "samples")
-        if needs_worker(upload):
-            return submit_upload(call.store, call.project, upload, also=also)
-        dataset = read_upload(upload)
-    return datasets.add_dataset(
-        call.store, call.project, dataset, name=options.name, external_id=options.external_id, also=also
+async def _add(call: Context, dataset: Packed, also: Also, **columns: Any) -> str:
+    return await to_thread.run_sync(
+        lambda: datasets.add_dataset(call.store, call.project, dataset, also=also, **columns)
     )
+
+
+async def _ingest(call: Context, form: DatasetForm, files: forms.Saved, options: UploadOptions, also: Also) -> str:
+    path, sheet_path = files.paths
+    assert path is not None
+    sheet_name = (form.samples.filename or "samples")[-_LONGEST_FILENAME:] if form.samples else None
+    upload = Upload(path, (form.file.filename or "file")[-_LONGEST_FILENAME:], sheet_path, sheet_name, options)
+    reading = {
+        name: value for name, value in changes.as_sent(options).items() if name not in paging.Naming.model_fields
+    }
+    source = Source(samples_sha256=files.hashes[1], options=reading, version=VERSION).model_dump()
+    columns = {
+        "name": options.name,
+        "external_id": options.external_id,
+        "file_sha256": files.hashes[0],
+        "source": source,
+    }
+
+    def submit_if_large() -> str | None:
+        if options.reference_dataset_id is not None:
+            datasets.get_ready_dataset(call.store, call.project, options.reference_dataset_id)
+        if needs_worker(upload) or (files.n_bytes > SMALL_BYTES and not live_slots(call.store)):
+            return submit_upload(call.store, call.project, upload, also=also, **columns)
+        return None
+
+    if dataset_id := await to_thread.run_sync(submit_if_large, limiter=files.lane):
+        return dataset_id
+    task = ReadUpload(filename=upload.filename, sheet_filename=sheet_name, options=options, file_bytes=files.n_bytes)
+    return await _add(call, await perform(call, task, files.paths), also, **columns)
+
+
+async def _rows(call: Context, task: ListDataset) -> tuple[IO[bytes], int]:
+    """A file with a line of JSON a row, and the number of rows on all pages."""
+    rows = await perform(call, task)
+    return await to_thread.run_sync(rows.spool, call.store.database, limiter=call.lanes.reading), rows.summary["total"]
+
+
+async def _list(call: Context, query: PageQuery, view: type[BaseModel], **task: Any) -> Response:
+    window = paging.window(query)
+    rows, total = await _rows(call, ListDataset(start=window.start, stop=window.stop, **task))
+    return paging.spooled_list(task["axis"], query.format, view, rows, **paging.page_members(query, total))
 
 
 @router.post(
@@ -176,15 +222,12 @@ def _ingest(call: Context, form: DatasetForm, options: UploadOptions, also: Also
 async def upload_dataset(call: Call, creator: Creating, form: Annotated[DatasetForm, File()]) -> Response:
     """The format is recognised from the content. Large files and raw spectra are read on a worker, and answer 202."""
     options = _options(call, form.options)
-
-    def create() -> changes.Json:
-        files = [forms.content_hash(form.file), forms.content_hash(form.samples)] if creator.key else []
-        request = {"files": files, "options": changes.as_sent(options)}
-        return creator.create(
-            "dataset", request, lambda also: _ingest(call, form, options, also), lambda made: _show(call, made)
-        )
-
-    answer = await to_thread.run_sync(create, limiter=call.lanes.reading)
+    with forms.limits_as_too_large():
+        async with forms.saved(call, form.file, form.samples) as files:
+            request = {"files": files.hashes, "options": changes.as_sent(options)}
+            answer = await creator.create(
+                "dataset", request, lambda also: _ingest(call, form, files, options, also), _show
+            )
     return changes.located(answer, router.prefix, 201 if answer["status"] == "ready" else 202)
 
 
@@ -192,14 +235,12 @@ async def upload_dataset(call: Call, creator: Creating, form: Annotated[DatasetF
 async def merge(call: Call, creator: Creating, body: MergeRequest) -> Response:
     """Joins cohorts on their common features, and adds a `cohort` annotation. Sample ids become `cohort:id`."""
 
-    def make(also: Also) -> str:
-        cohorts = {name: datasets.load_dataset(call.store, call.project, part) for name, part in body.cohorts.items()}
-        return datasets.add_dataset(
-            call.store, call.project, merge_datasets(cohorts), name=body.name, external_id=body.external_id, also=also
-        )
+    async def make(also: Also) -> str:
+        with forms.limits_as_too_large():
+            merged = await perform(call, MergeDatasets(cohorts=list(body.cohorts.items())))
+        return await _add(call, merged, also, name=body.name, external_id=body.external_id)
 
-    arguments = "dataset", changes.as_sent(body), make, lambda made: _show(call, made)
-    answer = await to_thread.run_sync(creator.create, *arguments, limiter=call.lanes.reading)
+    answer = await creator.create("dataset", changes.as_sent(body), make, _show)
     return changes.located(answer, router.prefix)
 
 
@@ -207,11 +248,11 @@ async def merge(call: Call, creator: Creating, body: MergeRequest) -> Response:
 async def simulate_dataset(call: Call, creator: Creating, body: paging.Naming) -> Response:
     """The study of `panelsift demo`: three cohorts, in which MARKER1 to MARKER5 tell cancer from healthy."""
 
-    def make(also: Also) -> str:
-        return datasets.add_dataset(call.store, call.project, demo_study(), also=also, **body.model_dump())
+    async def make(also: Also) -> str:
+        study = await to_thread.run_sync(lambda: datasets.pack_dataset(demo_study()), limiter=call.lanes.reading)
+        return await _add(call, study, also, **body.model_dump())
 
-    arguments = "dataset", changes.as_sent(body), make, lambda made: _show(call, made)
-    answer = await to_thread.run_sync(creator.create, *arguments, limiter=call.lanes.reading)
+    answer = await creator.create("dataset", changes.as_sent(body), make, _show)
     return changes.located(answer, router.prefix)
 
 
@@ -233,58 +274,51 @@ def delete_dataset(call: Call, dataset_id: str) -> None:
 
 
 @router.get("/{dataset_id}/samples", response_model=Page[DatasetSample], responses=OR_CSV | _WHEN_READY)
-def list_dataset_samples(call: Call, dataset_id: str, query: Annotated[PageQuery, Query()]) -> Response:
-    dataset = datasets.load_dataset(call.store, call.project, dataset_id)
-
-    def sample(row: int) -> dict[str, Any]:
-        return {"id": dataset.samples[row], "annotations": {name: of[row] for name, of in dataset.annotations.items()}}
-
-    return paging.computed_list("samples", query, DatasetSample, len(dataset.samples), sample)
+async def list_dataset_samples(call: Call, dataset_id: str, query: Annotated[PageQuery, Query()]) -> Response:
+    return await _list(call, query, DatasetSample, dataset_id=dataset_id, axis="samples")
 
 
 @router.get("/{dataset_id}/features", response_model=Page[DatasetFeature], responses=OR_CSV | _WHEN_READY)
-def list_dataset_features(call: Call, dataset_id: str, query: Annotated[FeatureQuery, Query()]) -> Response:
-    dataset = datasets.load_dataset(call.store, call.project, dataset_id)
-    names = zip(dataset.features, *(dataset.feature_info.get(key) or dataset.features for key in _NAMES), strict=True)
-    wanted = query.search.casefold()
-    found = [column for column, own in enumerate(names) if wanted in "\n".join(filter(None, own)).casefold()]
-
-    def feature(position: int) -> dict[str, Any]:
-        column = found[position]
-        return {"id": dataset.features[column], **{name: of[column] for name, of in dataset.feature_info.items()}}
-
-    return paging.computed_list("features", query, DatasetFeature, len(found), feature)
+async def list_dataset_features(call: Call, dataset_id: str, query: Annotated[FeatureQuery, Query()]) -> Response:
+    return await _list(call, query, DatasetFeature, dataset_id=dataset_id, axis="features", search=query.search)
 
 
 @router.get("/{dataset_id}/preview", responses=_WHEN_READY)
-def get_dataset_preview(call: Call, dataset_id: str) -> Preview:
+async def get_dataset_preview(call: Call, dataset_id: str) -> Preview:
     """The first few samples and features, to check by eye how the file was read."""
-    dataset, first = datasets.load_dataset(call.store, call.project, dataset_id), slice(_PREVIEWED)
+    samples_file, _ = await _rows(call, ListDataset(dataset_id=dataset_id, axis="samples", stop=_PREVIEWED))
+    features_file, _ = await _rows(call, ListDataset(dataset_id=dataset_id, axis="features", stop=_PREVIEWED))
+    samples, features = list(paging.spooled_rows(samples_file)), paging.spooled_rows(features_file)
+    blocks = datasets.stream_values(call.store, call.project, dataset_id)
+    rows = (row[:_PREVIEWED].tolist() for block in blocks for row in block)
+    values = await to_thread.run_sync(lambda: list(islice(rows, _PREVIEWED)), limiter=call.lanes.reading)
     return Preview(
-        samples=dataset.samples[first],
-        features=dataset.features[first],
-        annotations={name: column[first] for name, column in dataset.annotations.items()},
-        values=[[defined(value) for value in row] for row in dataset.values[first, first]],
+        samples=[sample["id"] for sample in samples],
+        features=[feature["id"] for feature in features],
+        annotations={name: [sample["annotations"][name] for sample in samples] for name in samples[0]["annotations"]},
+        values=[[defined(value) for value in row] for row in values],
     )
 
 
 @router.get(
     "/{dataset_id}/matrix", response_class=Response, responses={200: {"content": paging.CSV_CONTENT}} | _WHEN_READY
 )
-def get_dataset_matrix(call: Call, dataset_id: str, format: Literal["csv"] = "csv") -> Response:
+async def get_dataset_matrix(call: Call, dataset_id: str, format: Literal["csv"] = "csv") -> Response:
     """The values as read: a row a sample, a column a feature, and an empty cell where one is missing."""
     from panelsift_api.csv_export import matrix_csv
 
-    return paging.csv_response(matrix_csv(datasets.load_dataset(call.store, call.project, dataset_id)), "matrix")
+    samples, _ = await _rows(call, ListDataset(dataset_id=dataset_id, axis="samples"))
+    features, _ = await _rows(call, ListDataset(dataset_id=dataset_id, axis="features"))
+    names = await to_thread.run_sync(lambda: [row["id"] for row in paging.spooled_rows(features)])
+    blocks = datasets.stream_values(call.store, call.project, dataset_id)
+    return paging.csv_response(matrix_csv((row["id"] for row in paging.spooled_rows(samples)), names, blocks), "matrix")
 
 
-@router.get("/{dataset_id}/audit", responses=_WHEN_READY, name="audit_dataset")
-async def audit(call: Call, dataset_id: str, query: Annotated[AuditQuery, Query()]) -> Audit:
+@router.get("/{dataset_id}/audit", response_model=Audit, responses=_WHEN_READY, name="audit_dataset")
+async def audit(call: Call, dataset_id: str, query: Annotated[AuditQuery, Query()]) -> Response:
     """Looks for faults of study design: replicates, confounding, shifts between cohorts, leaks and outliers."""
-
-    def check() -> Audit:
-        columns = query.model_dump(include={"label", "subject", "batch", "cohort"})
-        dataset = datasets.load_dataset(call.store, call.project, dataset_id)
-        return audit_dataset(dataset, outcome=query.outcome(), **columns)
-
-    return await to_thread.run_sync(check, limiter=call.lanes.reading)
+    columns, outcome = query.model_dump(include={"label", "subject", "batch", "cohort"}), query.outcome()
+    sent = {"dataset_id": dataset_id, "columns": columns, "outcome": outcome and outcome.model_dump()}
+    found = await perform(call, AuditDataset.model_validate(sent))
+    text = await to_thread.run_sync(lambda: found.spool(call.store.database).read())
+    return Response(text, media_type="application/json")

@@ -8,33 +8,38 @@ from fastapi import Body, Query, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, PlainValidator
 from sqlalchemy import Row
+from starlette.requests import ClientDisconnect
 
 from panelsift.base.errors import unknown_name
 from panelsift.base.schema import Finding
-from panelsift.experiments.engine import plan_experiment
-from panelsift.experiments.kind import Plan, Spec
 from panelsift.experiments.registry import KINDS, AnySpec
 from panelsift_api import changes, paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.changes import Creating
+from panelsift_api.delegating import delegated, perform
 from panelsift_api.examples import SPEC_EXAMPLES
 from panelsift_api.paging import OR_CSV, Page
 from panelsift_api.problems import documented
 from panelsift_api.waiting import Wait, look_and_wait
 from panelsift_store import capacity, experiments, listing
 from panelsift_store.database import Also
-from panelsift_store.inputs import load_inputs
-from panelsift_store.jobs import UNFINISHED, check_cost
+from panelsift_store.jobs import UNFINISHED
+from panelsift_store.task_kinds import PlanExperiment
 
 router = keyed_router("/v1/experiments", "experiments")
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
+# A submission waits so long for its plan, which may refuse it. After that it is accepted, and may fail instead.
+_PLANNING_SECONDS = 3.0
+# With so many of its project's own ahead of it, it would mostly wait in vain, and does not begin to.
+_MOST_PLANS_AHEAD = 16
+
 # Typed in OpenAPI, but passed on as the JSON that was stored.
 StoredSpec = Annotated[
     dict[str, Any],
     PlainValidator(lambda spec: spec, json_schema_input_type=AnySpec),
-    Field(description="Every default filled in; it can be posted again as it is"),
+    Field(description="Every default filled in, once it has been planned; it can be posted again as it is"),
 ]
 
 
@@ -45,6 +50,8 @@ class Experiment(paging.Named):
     dataset_id: str | None
     n_fits: int
     error: str | None
+    error_code: str | None = Field(description="With `error_field`, what a 422 would have had as `code` and `field`")
+    error_field: str | None
     warnings: list[Finding]
     started_at: datetime | None
     finished_at: datetime | None
@@ -73,16 +80,34 @@ def _show(call: Context, experiment_id: str) -> Experiment:
     return Experiment(**_fields(experiments.get_experiment(call.store, call.project, experiment_id)))
 
 
-def _plan(call: Context, spec: Spec) -> Plan[Any]:
-    return plan_experiment(spec, load_inputs(call.store, call.project, spec))
+async def _dry_run(call: Context, spec: changes.Json) -> Response:
+    plan = await perform(call, PlanExperiment(spec=spec))
+
+    def describe() -> DryRun:
+        plan.drop()
+        job, n_slots = plan.summary["job"], capacity.live_slots(call.store)
+        seconds = capacity.estimated_seconds(job["planned_seconds"], job["n_shards"], n_slots)
+        return DryRun(**plan.summary["experiment"], estimated_seconds=seconds)
+
+    return JSONResponse((await to_thread.run_sync(describe)).model_dump(mode="json"))
 
 
-def _dry_run(call: Context, spec: Spec) -> Response:
-    plan = _plan(call, spec)
-    check_cost(call.store.settings, plan.cpu_seconds)
-    seconds = capacity.estimated_seconds(plan, capacity.live_slots(call.store))
-    answer = DryRun(**experiments.planned_columns(plan), estimated_seconds=seconds)
-    return JSONResponse(answer.model_dump(mode="json"))
+async def _submit(call: Context, spec: changes.Json, also: Also) -> str:
+    async with delegated(call, PlanExperiment(spec=spec), prefix="exp") as planning:
+
+        def is_worth_waiting() -> bool:
+            planning.survey()
+            return not planning.n_slots or experiments.count_unplanned(call.store, call.project) < _MOST_PLANS_AHEAD
+
+        plan = await planning.answer(_PLANNING_SECONDS) if await call.look(is_worth_waiting) else None
+        if await call.is_disconnected():  # its sender could never learn the id, nor cancel it
+            raise ClientDisconnect
+        given = plan or planning.task.job_columns(planning.data_bytes)
+        await to_thread.run_sync(
+            lambda: experiments.submit_experiment(call.store, call.project, planning.job_id, spec, given, also=also)
+        )
+        planning.is_with_worker = False
+        return planning.job_id
 
 
 @router.post(
@@ -97,15 +122,11 @@ async def submit_experiment(
     spec: Annotated[AnySpec, Body(openapi_examples=SPEC_EXAMPLES)],
     dry_run: Annotated[bool, Query(description="Check the spec and estimate its cost, starting nothing")] = False,
 ) -> Response:
-    """What can be known to be impossible is refused now, with 422."""
+    """What cannot work is refused with 422, or, if finding that out takes more than a few seconds, fails later."""
+    sent = changes.as_sent(spec)
     if dry_run:
-        return await to_thread.run_sync(_dry_run, call, spec, limiter=call.lanes.planning)
-
-    def make(also: Also) -> str:
-        return experiments.submit_experiment(call.store, call.project, _plan(call, spec), also=also)
-
-    arguments = "experiment", changes.as_sent(spec), make, lambda made: _show(call, made)
-    answer = await to_thread.run_sync(creator.create, *arguments, limiter=call.lanes.planning)
+        return await _dry_run(call, sent)
+    answer = await creator.create("experiment", sent, lambda also: _submit(call, sent, also), _show)
     return changes.located(answer, router.prefix, 202)
 
 

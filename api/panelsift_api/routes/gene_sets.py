@@ -8,13 +8,15 @@ from pydantic import Field
 from sqlalchemy import Row
 
 from panelsift.base.errors import LimitError
-from panelsift.readers.gene_sets import MAX_BYTES, read_gene_sets
+from panelsift.readers.gene_sets import MAX_BYTES
 from panelsift_api import changes, forms, paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.changes import Creating
+from panelsift_api.delegating import perform
 from panelsift_api.problems import documented
 from panelsift_store import gene_sets, listing
 from panelsift_store.database import Also
+from panelsift_store.task_kinds import ReadGeneSets
 
 router = keyed_router("/v1/gene-sets", "gene sets")
 
@@ -30,10 +32,9 @@ class GeneSetsForm(paging.Naming):
     id_map: UploadFile | None = Field(None, description="A table of accessions and gene symbols")
 
 
-def _content(file: UploadFile) -> bytes:
-    if (file.size or 0) > MAX_BYTES:
+def _check_size(file: UploadFile | None) -> None:
+    if file is not None and (file.size or 0) > MAX_BYTES:
         raise LimitError(f"{file.filename!r} is larger than {MAX_BYTES // 2**20} MiB. Keep only what you need.")
-    return file.file.read()
 
 
 def _fields(row: Row[Any]) -> dict[str, Any]:
@@ -48,16 +49,18 @@ def _show(call: Context, gene_sets_id: str) -> GeneSetCollection:
 async def upload_gene_sets(call: Call, creator: Creating, form: Annotated[GeneSetsForm, File()]) -> Response:
     naming = {"name": form.name, "external_id": form.external_id}
 
-    def make(also: Also) -> str:
-        with forms.limits_as_too_large():
-            collection = read_gene_sets(_content(form.file), _content(form.id_map) if form.id_map else None)
-        return gene_sets.add_gene_sets(call.store, call.project, collection, also=also, **naming)
+    async def make(also: Also) -> str:
+        collection = await perform(call, ReadGeneSets(file_bytes=files.n_bytes), files.paths)
+        return await to_thread.run_sync(
+            lambda: gene_sets.add_gene_sets(call.store, call.project, collection, also=also, **naming)
+        )
 
-    def create() -> changes.Json:
-        request = {"files": [forms.content_hash(form.file), forms.content_hash(form.id_map)], **naming}
-        return creator.create("gene_sets", request, make, lambda made: _show(call, made))
-
-    return changes.located(await to_thread.run_sync(create, limiter=call.lanes.reading), router.prefix)
+    with forms.limits_as_too_large():
+        _check_size(form.file)
+        _check_size(form.id_map)
+        async with forms.saved(call, form.file, form.id_map) as files:
+            answer = await creator.create("gene_sets", {"files": files.hashes, **naming}, make, _show)
+    return changes.located(answer, router.prefix)
 
 
 @router.get("", response_model=paging.Page[GeneSetCollection], responses=paging.OR_CSV)

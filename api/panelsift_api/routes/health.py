@@ -30,15 +30,10 @@ async def get_health() -> Health:
 
 @open_router.get("/readyz", response_model=Readiness, responses=documented(503))
 def get_readiness(request: Request) -> Response:
-    """The database and the broker answer, and a worker is alive. A 503 has the same three fields."""
-    found = readiness(request.app.state.store)
-    faults = {
-        "The database does not answer.": not found.database,
-        "The broker does not answer.": not found.broker,
-        "No worker of this version is alive: run `panelsift worker`.": found.database and not found.workers,
-    }
-    if detail := " ".join(fault for fault, holds in faults.items() if holds):
-        return problem(503, detail, None, **asdict(found))
+    """The database and the broker answer, the disk has room, and a worker is alive. A 503 has the same fields."""
+    found, faults = readiness(request.app.state.store)
+    if faults:
+        return problem(503, " ".join(faults), None, **asdict(found))
     return JSONResponse(asdict(found))
 
 

@@ -9,28 +9,29 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy import Row
 
 from panelsift.base.schema import Schema
-from panelsift.experiments import engine
 from panelsift.models.model import Model
-from panelsift.prediction import Prediction, Sample, predict_dataset, predict_samples
+from panelsift.prediction import Prediction, Sample, predict_samples
 from panelsift_api import changes, paging
 from panelsift_api.access import OPEN_TO_READ_KEYS, Call, Context, keyed_router
 from panelsift_api.changes import Creating
+from panelsift_api.delegating import perform
 from panelsift_api.paging import OR_CSV, Page
 from panelsift_api.problems import documented
 from panelsift_store import listing, models
 from panelsift_store.database import Also
-from panelsift_store.datasets import load_dataset
-from panelsift_store.experiments import get_experiment
-from panelsift_store.results import load_reported_models, load_result
+from panelsift_store.packing import Packed
+from panelsift_store.task_kinds import LockModel, PredictDataset, pack_predictions
 
 router = keyed_router("/v1/models", "models")
 
 # Up to this many samples are scored without waiting in the lane of large jobs.
 _FEW_SAMPLES = 100
+_SAMPLES_AT_ONCE = 2000
 
 
 class LockedModel(paging.Named):
     experiment_id: str
+    parent_model_id: str | None = Field(description="The model that this one is an update of")
     rank: int | None
     cell: int | None
     classes: list[str] = Field(description="With two classes, a higher score means the second")
@@ -79,45 +80,33 @@ def _show(call: Context, model_id: str) -> LockedModel:
     return LockedModel(**_fields(listing.get_row(call.store, listing.MODELS, call.project, model_id)))
 
 
-def _lock(call: Context, body: LockRequest, also: Also) -> str:
-    store, project = call.store, call.project
-    result = engine.parse_result(load_result(store, project, body.experiment_id))
-    experiment = get_experiment(store, project, body.experiment_id)
-    panels = load_reported_models(store, project, experiment.id)
-    if panels and body.rank is None:
-        body = body.model_copy(update={"rank": 1})
-    model = engine.lock(
-        engine.parse_spec(experiment.spec),
-        result,
-        panels,
-        lambda: load_dataset(store, project, experiment.dataset_id),
-        rank=body.rank,
-        cell=body.cell,
-    )
-    return models.add_model(store, project, model, also=also, **body.model_dump())
+async def _lock(call: Context, body: LockRequest, also: Also) -> str:
+    model = await perform(call, LockModel(**body.model_dump(include=set(LockModel.model_fields))))
+    columns = body.model_dump(include={"experiment_id", "name", "external_id"})
+    return await to_thread.run_sync(lambda: models.add_model(call.store, call.project, model, also=also, **columns))
 
 
-def _score(call: Context, model_id: str, body: PredictionRequest, format: paging.Format) -> Response:
+def _score(call: Context, model_id: str, samples: list[Sample]) -> Packed:
     model = models.load_model(call.store, call.project, model_id)
-    if body.dataset_id is not None:
-        predictions = predict_dataset(model, load_dataset(call.store, call.project, body.dataset_id))
-    else:
-        predictions = predict_samples(model, body.samples or [])
+    batches = (samples[start : start + _SAMPLES_AT_ONCE] for start in range(0, len(samples), _SAMPLES_AT_ONCE))
+    return pack_predictions(model.sha256, (one for batch in batches for one in predict_samples(model, batch)))
+
+
+def _answer(call: Context, model_id: str, predictions: Packed, format: paging.Format) -> Response:
+    rows = predictions.spool(call.store.database)
+    changes.write_even_if_full(lambda: _record_prediction(call, model_id))
+    return paging.spooled_list("predictions", format, Prediction, rows, **predictions.summary)
+
+
+def _record_prediction(call: Context, model_id: str) -> None:
     with call.store.database.write(durable=False) as connection:
         call.record("model.predict")(connection, model_id)
-    answer = Predictions(items=predictions, model_sha256=model.sha256).model_dump(mode="json")
-    if format == "csv":
-        from panelsift_api.csv_export import flat_csv
-
-        return paging.csv_response(flat_csv(answer["items"], Prediction), "predictions")
-    return JSONResponse(answer)
 
 
 @router.post("", status_code=201, response_model=LockedModel, responses=changes.CREATE_ERRORS)
 async def lock_model(call: Call, creator: Creating, body: LockRequest) -> Response:
     """Freezes the preprocessing, weights and threshold of a panel, a cell, or a cascade. A model never changes."""
-    arguments = "model", changes.as_sent(body), lambda also: _lock(call, body, also), lambda made: _show(call, made)
-    answer = await to_thread.run_sync(creator.create, *arguments, limiter=call.lanes.reading)
+    answer = await creator.create("model", changes.as_sent(body), lambda also: _lock(call, body, also), _show)
     return changes.located(answer, router.prefix)
 
 
@@ -152,5 +141,11 @@ def export_model(call: Call, model_id: str) -> Response:
 )
 async def predict(call: Call, model_id: str, body: PredictionRequest, format: paging.Format = "json") -> Response:
     """Each sample is scored on its own. An absent input feature is refused; `null` means measured and not detected."""
-    lane = None if body.samples and len(body.samples) <= _FEW_SAMPLES else call.lanes.reading
-    return await to_thread.run_sync(_score, call, model_id, body, format, limiter=lane)
+    if body.dataset_id is not None:
+        predictions = await perform(call, PredictDataset(model_id=model_id, dataset_id=body.dataset_id))
+        return await to_thread.run_sync(_answer, call, model_id, predictions, format)
+    samples = body.samples or []
+    lane = None if len(samples) <= _FEW_SAMPLES else call.lanes.reading
+    return await to_thread.run_sync(
+        lambda: _answer(call, model_id, _score(call, model_id, samples), format), limiter=lane
+    )

@@ -1,9 +1,12 @@
 """Asking to be told when a job ends."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
+from anyio import to_thread
 from fastapi import Query, Response
 from pydantic import AfterValidator, Field
+from sqlalchemy import Row
 
 from panelsift.base.errors import unknown_name
 from panelsift.base.schema import Schema
@@ -12,6 +15,7 @@ from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.changes import Creating
 from panelsift_api.problems import documented
 from panelsift_store import listing, webhooks
+from panelsift_store.database import Also
 from panelsift_store.outbox import EVENTS
 
 router = keyed_router("/v1/webhooks", "webhooks")
@@ -38,7 +42,7 @@ class WebhookRequest(Schema):
 
 
 class Webhook(paging.Stored):
-    url: str
+    url: str = Field(description="To a read key, with `***` for any user, password and query")
     events: list[str]
 
 
@@ -56,25 +60,34 @@ class DeliveryAttempt(paging.Stored):
     error: str | None = Field(description="null for the attempt that succeeded")
 
 
+def _fields(call: Context, row: Row[Any]) -> dict[str, Any]:
+    if call.caller.role == "write":
+        return row._asdict()
+    url = urlsplit(row.url)
+    _, has_user, host = url.netloc.rpartition("@")
+    hidden = url._replace(netloc=f"***@{host}" if has_user else host, query="***" if url.query else "", fragment="")
+    return row._asdict() | {"url": hidden.geturl()}
+
+
 def _show(call: Context, webhook_id: str) -> NewWebhook:
-    return NewWebhook(**listing.get_row(call.store, listing.WEBHOOKS, call.project, webhook_id)._asdict())
+    return NewWebhook(**_fields(call, listing.get_row(call.store, listing.WEBHOOKS, call.project, webhook_id)))
 
 
 @router.post("", status_code=201, response_model=NewWebhook, responses=changes.CREATE_ERRORS)
-def create_webhook(call: Call, creator: Creating, body: WebhookRequest) -> Response:
-    answer = creator.create(
-        "webhook",
-        changes.as_sent(body),
-        lambda also: webhooks.add_webhook(call.store, call.project, body.url, body.events, also=also),
-        lambda made: _show(call, made),
-    )
+async def create_webhook(call: Call, creator: Creating, body: WebhookRequest) -> Response:
+    async def make(also: Also) -> str:
+        return await to_thread.run_sync(
+            lambda: webhooks.add_webhook(call.store, call.project, body.url, body.events, also=also)
+        )
+
+    answer = await creator.create("webhook", changes.as_sent(body), make, _show)
     return changes.located(answer, router.prefix)
 
 
 @router.get("", response_model=paging.Page[Webhook], responses=paging.OR_CSV)
 def list_webhooks(call: Call, query: Paging) -> Response:
     """Newest first."""
-    return paging.stored_list(call, listing.WEBHOOKS, query, Webhook)
+    return paging.stored_list(call, listing.WEBHOOKS, query, Webhook, lambda row: _fields(call, row))
 
 
 @router.get("/{webhook_id}", responses=documented(404))

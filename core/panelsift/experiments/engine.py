@@ -30,7 +30,8 @@ def parse_result(result: Mapping[str, Any]) -> Result:
 def plan_experiment(spec: Spec, inputs: Inputs) -> Plan[Any]:
     if isinstance(spec, Design):
         spec = spec.spelled_as_in(inputs.dataset)
-    return KINDS[spec.kind].plan(spec, inputs)
+    plan = KINDS[spec.kind].plan(spec, inputs)
+    return replace(plan, memory_bytes=plan.memory_bytes or 3 * inputs.dataset.values.nbytes)
 
 
 def run_shard(plan: Plan[Any], inputs: Inputs, number: int) -> Arrays:

@@ -75,6 +75,8 @@ class Plan(Generic[SpecT]):
     # Computed once, for every shard.
     shared: Arrays = field(default_factory=dict)
     warnings: list[Finding] = field(default_factory=list)
+    # The most that a process holds while it runs a shard or combines them, the dataset included.
+    memory_bytes: int = 0
 
     def to_arrays(self) -> Arrays:
         """All but the spec, which is stored as JSON."""

@@ -13,11 +13,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FASTMATH = {"contract", "reassoc", "nsz", "arcp"}
 
 
+# NUMBA_DISABLE_JIT=1 runs kernels as Python, for a debugger. It is heeded here, since some have no Python form.
+_config: Any = numba.config
+_AS_PYTHON, _config.DISABLE_JIT = bool(_config.DISABLE_JIT), 0
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the machine code on disk.
 
     The cache does not notice an edit in another file, so a kernel keeps its helpers beside it.
     """
+    return function if _AS_PYTHON else machine_kernel(function)
+
+
+def machine_kernel(function: Function) -> Function:
+    """A kernel that is always compiled, because it calls machine code. It may call no other kernel."""
     # nogil, because the lease's heartbeat runs on another thread.
     dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=FASTMATH)(function)
     load_or_compile = dispatcher.compile

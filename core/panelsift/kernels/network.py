@@ -19,7 +19,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from panelsift.kernels import network_lanes
-from panelsift.kernels.jit import kernel
+from panelsift.kernels.jit import machine_kernel
 from panelsift.kernels.network_lanes import LANES, REGISTERS, Memory, loop, tiles
 
 Singles = NDArray[np.float32]
@@ -88,7 +88,7 @@ def _compiled(size: int, hidden: int) -> Callable[..., None]:
     # numba files machine code under the function's name, and watches only this file for edits.
     lanes_version = zlib.crc32(Path(network_lanes.__file__).read_bytes())
     train.__name__ = train.__qualname__ = f"train_{size}_{hidden}_{lanes_version:x}"
-    return kernel(train)
+    return machine_kernel(train)
 
 
 @intrinsic(prefer_literal=True)

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from panelsift.base.schema import Floats, Ints
-from panelsift.kernels.jit import kernel
+from panelsift.kernels.jit import kernel, machine_kernel
 
 # The duality gap at which to stop, as a share of the objective.
 TOLERANCE = 1e-4
@@ -259,7 +259,7 @@ def _weighted_products(z: Floats, weight: Floats, scaled: Floats, out: Floats) -
             out[k, j + 1], out[k + 1, j + 1], out[k + 2, j + 1], out[k + 3, j + 1] = a1, b1, c1, d1
 
 
-@kernel
+@machine_kernel
 def _inner_products(rows: Floats, out: Floats) -> None:
     """The lower triangle of rows rows'."""
     sizes = np.empty(2, dtype=np.int32)

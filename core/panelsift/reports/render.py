@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from panelsift.base.errors import unknown_name
 from panelsift.base.schema import Finding
+from panelsift.base.text import visible
 from panelsift.reports.kinds import PAGES
 from panelsift.reports.page import Experiment, Figure, Page
 
@@ -16,14 +17,29 @@ if TYPE_CHECKING:
 
 def render_report(experiment: Experiment) -> str:
     page = _page(experiment)
-    return _template().render(
+    return _html(experiment, page, {name: _svg(figure) for name, figure in page.figures.items()})
+
+
+def render_everything(experiment: Experiment) -> dict[str, Any]:
+    """What the other functions give, drawn once: `report`, `figures`, and each figure's `NAME.svg` and `NAME.json`."""
+    page = _page(experiment)
+    svgs = {name: _svg(figure) for name, figure in page.figures.items()}
+    parts: dict[str, Any] = {"report": _html(experiment, page, svgs), "figures": list(svgs)}
+    for name, figure in page.figures.items():
+        parts |= {f"{name}.svg": svgs[name], f"{name}.json": _data(figure)}
+    return parts
+
+
+def _html(experiment: Experiment, page: Page, svgs: dict[str, str]) -> str:
+    html = _template().render(
         experiment=experiment,
         page=page,
         warnings=_warnings(experiment),
         kind=experiment.spec.kind.replace("_", " "),
-        svgs={name: _svg(figure) for name, figure in page.figures.items()},
+        svgs=svgs,
         spec=json.dumps(experiment.spec.model_dump(mode="json"), ensure_ascii=False),
     )
+    return visible(html)
 
 
 def figure_names(experiment: Experiment) -> list[str]:
@@ -36,9 +52,12 @@ def render_figure(experiment: Experiment, name: str) -> str:
 
 def figure_data(experiment: Experiment, name: str) -> dict[str, Any]:
     """The numbers that the figure is drawn from."""
-    figure = _figure(experiment, name)
+    return _data(_figure(experiment, name))
+
+
+def _data(figure: Figure) -> dict[str, Any]:
     return {
-        "name": name,
+        "name": figure.name,
         "title": figure.title,
         "caption": figure.caption,
         "data": figure.chart.model_dump(mode="json"),
@@ -66,7 +85,7 @@ def _figure(experiment: Experiment, name: str) -> Figure:
 def _svg(figure: Figure) -> str:
     from panelsift.reports.charts.svg import to_svg
 
-    return to_svg(figure.chart, figure.name)
+    return visible(to_svg(figure.chart, figure.name))
 
 
 @cache

@@ -32,7 +32,7 @@ def page(experiment: Experiment) -> Page:
     subject = "search" if result.experiment_kind == "panel_search" else "best setting" if several else "classifier"
     verdict = "does better" if best.adjusted_p_value <= _SIGNIFICANT else "is not shown to do better"
     # With pairs of classes, the best setting of each pair; otherwise the best of all.
-    winners = {tuple(test.outcome.levels or ()): test.cell for test in reversed(ranked)}
+    winners = {tuple(test.classes or ()): test.cell for test in reversed(ranked)}
     drawn = [test for test in ranked if test.cell in winners.values()][:_MOST_FIGURES]
     among = [test.classifier for test in ranked if test.classifier]
     titles = {test.cell: _setting(test, among, len(drawn) > 1) for test in ranked[:_MOST_ROWS] + drawn}
@@ -87,7 +87,7 @@ def _value(test: PermutationOutcome, value: float) -> str:
 def _setting(test: PermutationOutcome, among: Sequence[Classifier], with_classes: bool) -> str:
     if test.classifier is None or test.n_features is None:
         return "The whole procedure"
-    parts = [" vs ".join(test.outcome.levels or ())] * with_classes
+    parts = [" vs ".join(test.classes or ())] * with_classes
     return ", ".join([*parts, classifier_name(test.classifier, among), counted(test.n_features, "feature")])
 
 
