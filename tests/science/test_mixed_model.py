@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from panelsift.stats.false_discovery import q_values
 from panelsift.stats.mixed_model import compare_classes
 
 ORACLES = Path(__file__).parent / "oracles"
@@ -22,10 +23,38 @@ def test_agrees_with_lme4_and_lmertest(name):
     study, expected = pd.read_csv(ORACLES / f"{name}.csv"), pd.read_csv(ORACLES / f"{name}.lmer.csv")
     y, subjects, batches = (study[column].to_numpy() for column in ("class", "subject", "batch"))
     tests = compare_classes(study[expected.feature].to_numpy(), y, y.max() + 1, subjects, batches)
+    # With no subject variance, lmerTest counts every replicate as a subject.
+    inside = (expected.subject_variance > 1e-9).to_numpy()
     for statistic in STATISTICS:
-        assert_allclose(getattr(tests, statistic), expected[statistic], rtol=2e-4, atol=1e-9, err_msg=statistic)
+        found = getattr(tests, statistic)[inside]
+        assert_allclose(found, expected[statistic][inside], rtol=2e-4, atol=1e-9, err_msg=statistic)
+    assert (tests.subject_variance[~inside] == 0).all()
+    assert (tests.df2[~inside] < expected.df2[~inside]).all()
     first = np.where(np.isnan(tests.means[0]), tests.means[1], tests.means[0])
     assert_allclose(tests.means[-1] - first, expected.last_effect, rtol=1e-4)
+
+
+@pytest.mark.parametrize("lost_subject", [False, True], ids=["closed form", "kernel"])
+def test_balanced_designs_give_the_exact_t_tests_whatever_the_subject_variance(lost_subject):
+    subjects, values = np.repeat(np.arange(8), 2), noisy(np.arange(16), 300)
+    values[:2] = np.nan if lost_subject else values[:2]
+    paired = compare_classes(values, np.arange(16) % 2, 2, subjects)
+    nested = compare_classes(values, subjects % 2, 2, subjects)
+    means = (values[::2] + values[1::2]) / 2
+    assert (paired.subject_variance == 0).sum() > 100
+    assert_allclose(paired.p_value, stats.ttest_rel(values[::2], values[1::2], nan_policy="omit").pvalue, rtol=1e-5)
+    assert_allclose(nested.p_value, stats.ttest_ind(means[::2], means[1::2], nan_policy="omit").pvalue, rtol=1e-5)
+
+
+@pytest.mark.parametrize("missing", [0, 0.15])
+@pytest.mark.parametrize("spread", [0, 0.5, 2])
+def test_three_subjects_a_class_make_no_discoveries(missing, spread):
+    rng, subjects = np.random.default_rng(5), np.repeat(np.arange(6), 3)
+    values = rng.normal(size=(18, 30_000)) + spread * rng.normal(size=(6, 30_000))[subjects]
+    values[rng.random(values.shape) < missing] = np.nan
+    p_values = compare_classes(values, subjects % 2, 2, subjects).p_value
+    assert (p_values < 0.001).mean() < 0.0016
+    assert sum((q_values(study) < 0.05).any() for study in p_values.reshape(10, -1)) <= 2
 
 
 def test_without_replicates_it_is_plain_anova():

@@ -12,6 +12,7 @@ from panelsift.kernels.jit import kernel
 
 # Values of log(1 + largest size * ratio). The likelihood can have two maxima, so Newton starts from the best of these.
 _GRID = np.array([0.0, 0.2, 0.5, 1.0, 1.5, 2.2, 3.0, 4.0, 5.5, 7.5, 10.0, 14.0, 19.0, 25.0, 31.0, 38.0])
+_BELOW_ZERO = np.array([-14.0, -10.0, -7.0, -5.0, -3.5, -2.2, -1.2, -0.5, 0.0])
 # The least residual sum of squares, as a share of the total, so that identical replicates have a finite optimum.
 _LEAST_RESIDUAL = 1e-12
 
@@ -92,15 +93,26 @@ def _fit(units: Floats, sizes: Ints, first_class: int, test: Floats, means: Floa
     grams, plain = _narrowed(grams, kept), _narrowed(plain.reshape((1, response + 1, response + 1)), kept)[0]
     last = len(kept) - 1
     grams[0, last, last] += _LEAST_RESIDUAL * total[response, response]
-    ratio = _best_ratio(grams, levels, counts, df_residual) if separable else 0.0
+    ratio = _best_ratio(grams, levels, counts, df_residual, _GRID) if separable else 0.0
+    is_balanced = len(levels) == 2
+    if separable and ratio == 0 and is_balanced:
+        # A ratio below zero is what makes the test exact: it is then the paired test, or that of the subjects' means.
+        ratio = _best_ratio(grams, levels, counts, df_residual, _BELOW_ZERO)
     factor = _cholesky(_weighted(grams, levels, ratio, 0), -1, 0.0)
     residual = factor[last, last] ** 2 / df_residual
     explained = 0.0
     for column in range(last - df1, last):
         explained += factor[last, column] ** 2
     test[0], test[1] = explained / df1 / residual, df1
-    test[2] = _satterthwaite(grams, levels, counts, df_residual, ratio, plain, df1) if ratio > 0 else df_residual
-    test[3], test[4] = ratio * residual if separable else np.nan, residual
+    if ratio > 0:
+        test[2] = _satterthwaite(grams, levels, counts, df_residual, ratio, plain, df1)
+    elif not separable:
+        test[2] = df_residual
+    elif classes_within < df1:  # subjects that happen to differ little are no more subjects for that
+        test[2] = df_residual - df_within
+    else:
+        test[2] = df_within if is_balanced else max(df_within, df_residual - df_within)
+    test[3], test[4] = max(ratio, 0.0) * residual if separable else np.nan, residual
 
     # The last row of the inverse factor is minus the coefficients, over the residual's root sum of squares.
     inverse = _inverse(factor)
@@ -155,14 +167,14 @@ def _gram_matrices(units: Floats, sizes: Ints) -> tuple[Floats, Floats, Floats]:
 
 
 @kernel
-def _best_ratio(grams: Floats, levels: Floats, counts: Floats, df: int) -> float:
+def _best_ratio(grams: Floats, levels: Floats, counts: Floats, df: int, grid: Floats) -> float:
     """Minimise the profiled REML deviance by Newton's method, kept inside a shrinking bracket."""
     largest = 0.0
     for level in levels:
         largest = max(largest, level)
     best, lowest = 0, np.inf
-    for point in range(len(_GRID)):
-        ratio = np.expm1(_GRID[point]) / largest
+    for point in range(len(grid)):
+        ratio = np.expm1(grid[point]) / largest
         factor = _cholesky(_weighted(grams, levels, ratio, 0), -1, 0.0)
         deviance = 2 * df * np.log(factor[-1, -1])
         for column in range(len(factor) - 1):
@@ -173,7 +185,7 @@ def _best_ratio(grams: Floats, levels: Floats, counts: Floats, df: int) -> float
             best, lowest = point, deviance
         elif deviance > lowest + 50:
             break
-    low, position, high = _GRID[max(best - 1, 0)], _GRID[best], _GRID[min(best + 1, len(_GRID) - 1)]
+    low, position, high = grid[max(best - 1, 0)], grid[best], grid[min(best + 1, len(grid) - 1)]
     for _ in range(60):
         slope, curvature, _inverse_factor, _change = _derivatives(
             grams, levels, counts, df, np.expm1(position) / largest

@@ -1,6 +1,7 @@
-"""Tests every feature for a difference between classes, with a random intercept for each subject.
+"""Tests every feature for a link to classes or a number, with a random intercept for each subject.
 
-The fit is REML with Satterthwaite's degrees of freedom, as in lme4 with lmerTest. Balanced designs have a closed form.
+The fit is REML with Satterthwaite's degrees of freedom, as in lme4 with lmerTest, except where the subject variance is
+estimated at zero: the test then keeps the degrees of freedom that the design gives it.
 """
 
 from dataclasses import dataclass
@@ -36,33 +37,63 @@ class FeatureTests:
 
 
 def compare_classes(
-    values: Floats, y: Ints, n_classes: int, subjects: Ints, batches: Ints | None = None
+    values: Floats,
+    y: Ints,
+    n_classes: int,
+    subjects: Ints,
+    batches: Ints | None = None,
+    covariates: Floats | None = None,
 ) -> FeatureTests:
-    """Test each column of `values`, which may hold NaN. Batches, coded from 0, are a fixed effect.
+    """Test each column of `values`, which may hold NaN. Batches, coded from 0, and covariates are fixed effects.
 
     Where a subject has samples in several classes, its samples of one class are averaged first: they share more than
     the subject's intercept, and counting each would inflate the evidence.
     """
     subjects = np.unique(subjects, return_inverse=True)[1]
     cells = subject_cells(y, subjects)[1]
-    batches = np.zeros_like(y) if batches is None else batches
+    adjustments = adjustment_terms(len(y), batches, covariates)
     # Measured from its largest value, a constant feature is exactly zero.
     origin = np.fmax.reduce(values, axis=0)
     values = values - origin
 
     with np.errstate(divide="ignore", invalid="ignore"):
         statistics, means = _without_subjects(values, y, n_classes)
-        unsolved = np.full(values.shape[1], batches.any() or subjects.max() + 1 < len(y))
-        if unsolved.all() and not batches.any() and _is_balanced(y, subjects, cells):
+        unsolved = np.full(values.shape[1], adjustments.size > 0 or subjects.max() + 1 < len(y))
+        if unsolved.all() and not adjustments.size and _is_balanced(y, subjects, cells):
             statistics = _balanced(values, y, n_classes, subjects, cells, means)
             unsolved = np.isnan(values.sum(axis=0))
     if unsolved.any():
-        design = np.column_stack([np.ones(len(y)), np.eye(batches.max() + 1)[batches, 1:], np.eye(n_classes)[y]])
+        design = np.column_stack([np.ones(len(y)), adjustments, np.eye(n_classes)[y]])
         statistics[:, unsolved], means[:, unsolved] = _by_reml(
             values[:, unsolved], design, subjects, cells, means[:, unsolved]
         )
     f, df1, df2, subject_variance, residual_variance = statistics
     return FeatureTests(f, df1, df2, subject_variance, residual_variance, means + origin)
+
+
+def regress_on_number(
+    values: Floats, number: Floats, subjects: Ints, batches: Ints | None = None, covariates: Floats | None = None
+) -> tuple[FeatureTests, Floats]:
+    """As `compare_classes`, for each feature's slope on a number, which is also returned. `means` is empty."""
+    subjects = np.unique(subjects, return_inverse=True)[1]
+    cells = subject_cells(np.unique(number, return_inverse=True)[1], subjects)[1]
+    # To the kernel these are two classes: the mean of the number, and one standard deviation above it.
+    ones, scaled = np.ones(len(number)), (number - number.mean()) / number.std()
+    design = np.column_stack([ones, adjustment_terms(len(number), batches, covariates), ones, scaled])
+    statistics, ends = _by_reml(values, design, subjects, cells, np.full((2, values.shape[1]), np.nan))
+    f, df1, df2, subject_variance, residual_variance = statistics
+    return FeatureTests(f, df1, df2, subject_variance, residual_variance, ends[:0]), (ends[1] - ends[0]) / number.std()
+
+
+def adjustment_terms(n_samples: int, batches: Ints | None, covariates: Floats | None) -> Floats:
+    """A column for each batch but the first, and each covariate, standardised."""
+    terms = [np.empty((n_samples, 0))]
+    if batches is not None:
+        terms.append((batches[:, None] == np.arange(1, batches.max() + 1)).astype(np.float64))
+    if covariates is not None:
+        varying = covariates[:, np.ptp(covariates, axis=0) > 0]
+        terms.append((varying - varying.mean(axis=0)) / varying.std(axis=0))
+    return np.hstack(terms)
 
 
 def _without_subjects(values: Floats, y: Ints, n_classes: int) -> tuple[Floats, Floats]:
@@ -118,14 +149,12 @@ def _balanced(values: Floats, y: Ints, n_classes: int, subjects: Ints, cells: In
         return np.full((_N_STATISTICS, n_features), np.nan)
 
     of_residuals = np.maximum(total - of_classes - of_subjects, _LEAST_RESIDUAL * total)
-    between, within = of_subjects / df_subjects, of_residuals / df_within
-    # A variance cannot be negative: at that boundary the two mean squares estimate the same thing, and are pooled.
-    pooled = between <= within
-    df_pooled = df_subjects + df_within
-    between, within = np.where(pooled, (of_subjects + of_residuals) / df_pooled, [between, within])
-    error, df_error = (within, df_within) if paired else (between, df_subjects)
-    df2 = np.where(pooled, df_pooled, df_error)
-    statistics = np.array([of_classes / df1 / error, np.full(n_features, df1), df2, (between - within) / size, within])
+    between, within = np.maximum(of_subjects, _LEAST_RESIDUAL * total) / df_subjects, of_residuals / df_within
+    # The mean squares are never pooled, even where subjects differ less than their replicates: that would count
+    # each replicate as a subject whenever a few subjects happen to be alike.
+    error, df2 = (within, df_within) if paired else (between, df_subjects)
+    degrees = np.full((2, n_features), [[df1], [df2]])
+    statistics = np.array([of_classes / df1 / error, *degrees, np.maximum(between - within, 0) / size, within])
     return np.where(total > 0, statistics, np.nan)
 
 
