@@ -3,19 +3,22 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from functools import cached_property
+from statistics import median
 from typing import Any, Self
 
 import numpy as np
 
 from panelsift.base.arrays import Arrays, json_array, json_value
 from panelsift.base.errors import InputError, quoted, unknown_name
-from panelsift.base.schema import Finding, Floats
+from panelsift.base.schema import Finding, Floats, Ints
 from panelsift.data.vocabulary import accessions
 
 Column = list[str | None]
+# A protein's value plus a peptide's offset is that peptide's fitted log2 intensity, which is the same in any file.
+Offsets = dict[str, float]
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
@@ -48,6 +51,8 @@ class Dataset:
     # How peptides were summarised to proteins: "median_polish", "median_polish_to_reference" (TMT) or "median".
     # None where the file held the values as they are. Values under different summaries are not comparable.
     summary: str | None = None
+    # By feature. A median polish leaves each protein at a level that depends on which peptides the file holds.
+    peptide_offsets: dict[str, Offsets] = field(default_factory=dict)
     # Whether a zero stands for "not detected". `values` may still hold such zeros, and `measured` does not.
     zeros_missing: bool = False
     # Whether the missing values are known to lie below the limit of detection.
@@ -79,7 +84,18 @@ class Dataset:
     @cached_property
     def measured(self) -> Floats:
         """The values, with NaN also for the zeros that stand for "not detected"."""
-        return np.where(self.values == 0, np.nan, self.values) if self.zeros_missing else self.values
+        if self.zeros_missing and (zeros := self.values == 0).any():
+            return np.where(zeros, np.nan, self.values)
+        return self.values
+
+    def shift_onto(self, feature: str, offsets: Offsets) -> float:
+        """What to add to a feature to put it on the level of another file, whose offsets for it these are.
+
+        NaN where the two files measured the protein by different peptides, so that their values cannot be compared.
+        """
+        own = self.peptide_offsets.get(feature, {})
+        differences = [own[name] - offset for name, offset in offsets.items() if name in own]
+        return median(differences) if differences else np.nan if own and offsets else 0.0
 
     @cached_property
     def _features_by_alias(self) -> dict[str, list[str]]:
@@ -112,6 +128,17 @@ class Dataset:
         else:
             hint = f"No id, gene symbol or accession matches it. The features are {quoted(self.features, 3)}."
         raise InputError(f"There is no feature {name!r}. {hint}", code="unknown_name", field=field)
+
+    def with_samples(self, rows: Ints) -> Self:
+        """These samples alone, by their positions."""
+        hashes = self.inherited_fingerprints
+        return replace(
+            self,
+            values=self.values[rows],
+            samples=[self.samples[row] for row in rows],
+            annotations={name: [cells[row] for row in rows] for name, cells in self.annotations.items()},
+            inherited_fingerprints=hashes and [hashes[row] for row in rows],
+        )
 
     def column(self, name: str) -> Column:
         """A column as text. A label typed as 0 and 1 is read as a feature, so features can be named too."""

@@ -43,7 +43,11 @@ ABOUT_FEATURES = re.compile(
     "|(?:log2?fc|(?:log2?)?foldchange|(?:adj|neglog10|log10)?[pq]val|padj).*"
 )
 SUMMARY_ROW = re.compile("(?:grand)?totals?|sum|mean|average|median|std?dev|standarddeviation")
-# Under one of those, these are statistics too. Elsewhere they may be a person's initials.
+# Rows that describe the assays of a panel, though they lie among the samples.
+ASSAY_ROW = re.compile(
+    "(?:max|plate)?(?:lod|lql|lloq|uloq)|lowestquantifiablelevel|missingdatafreq|normali[sz]ation|assaywarning|units?"
+)
+# Under a summary row, these are statistics too. Elsewhere they may be a person's initials.
 STATISTIC_ROW = re.compile(
     "avg|sd|std|se|sem|stderr|standarderror|cv|rsd|var|variance|min|minimum|max|maximum|range|iqr|n|count|geomean"
 )
@@ -100,6 +104,11 @@ def squashed(name: str) -> str:
     return (name if name.isalnum() else _UNITS_AND_PUNCTUATION.sub("", name[:200])).lower()
 
 
+def letters(name: str) -> str:
+    """As `squashed`, but with what is in brackets: `PG.QValue (Run-Wise)` is not `PG.Qvalue`."""
+    return (name if name.isalnum() else re.sub(r"[\W_]", "", name[:200])).lower()
+
+
 def is_named(pattern: re.Pattern[str], name: str) -> bool:
     return pattern.fullmatch(squashed(name)) is not None
 
@@ -113,8 +122,7 @@ def describes_samples(name: str) -> bool:
 
 def names_a_subject(name: str) -> bool:
     """Whether samples that share a value of this column are, by its name, from one person."""
-    letters = re.sub(r"[\W_]", "", name.lower())
-    return bool(SUBJECT_ID.fullmatch(letters) or _SPECIMEN_ID.fullmatch(letters))
+    return bool(SUBJECT_ID.fullmatch(letters(name)) or _SPECIMEN_ID.fullmatch(letters(name)))
 
 
 def names_an_id(name: str) -> bool:

@@ -17,6 +17,10 @@ class Notes:
     warnings: list[Finding] = field(default_factory=list)
     # A sample sheet may list these without a mismatch.
     dropped_samples: set[str] = field(default_factory=set)
+    # The sample that each of an export's headers stands for, since a sheet may list those.
+    headers: dict[str, str] = field(default_factory=dict)
+    # The cell texts that were read as missing because an option or the format says so, in lower case.
+    markers: set[str] = field(default_factory=set)
 
     def warn(self, code: str, message: str) -> None:
         if (finding := Finding(code=code, message=message)) not in self.warnings:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from panelsift.base.schema import Schema
 from panelsift.readers.spectra.options import SpectraOptions
@@ -19,6 +19,8 @@ Format = Literal[
     "somascan",
     "mztab",
     "msstats",
+    "perseus",
+    "skyline",
     "spectra",
 ]
 Layout = Literal["auto", "samples_in_rows", "samples_in_columns", "long"]
@@ -32,6 +34,9 @@ class UploadOptions(Schema):
     quantity: str | None = Field(
         None, description="The column of values in a long table, or the kind of quantity in an export: `iBAQ`"
     )
+    summary: Literal["median_polish", "median"] = Field(
+        "median_polish", description="How peptides become a protein. Models of release 0.1.0 need `median`"
+    )
     annotations: list[str] = Field(default_factory=list, description="Columns that describe samples, never features")
     features: list[str] = Field(default_factory=list, description="Columns that are features, whatever their names")
     subject: str | None = Field(None, description="The column that marks replicates of one person")
@@ -39,6 +44,10 @@ class UploadOptions(Schema):
         None, max_length=200, description="Takes the subject from the sample id: `{subject}_*`"
     )
     sample_sheet_id: str | None = Field(None, description="The sample sheet's id column")
+    sample_sheet_pattern: str | None = Field(
+        None, max_length=200, description="Takes the sheet's id out of a sample's longer name: `{id}_Slot*`"
+    )
+    header_row: int | None = Field(None, ge=1, description="The row of column names, where a file has several tables")
     sheet: str | None = Field(None, description="The worksheet of a workbook, or the file in a zip archive")
     sample_worksheet: str | None = Field(
         None, description="The worksheet that is the sample sheet: in `samples`, or without that in the file itself"
@@ -55,11 +64,12 @@ class UploadOptions(Schema):
     name: str | None = Field(None, max_length=200)
     external_id: str | None = Field(None, max_length=200)
 
-    @field_validator("subject_pattern")
+    @field_validator("subject_pattern", "sample_sheet_pattern")
     @classmethod
-    def _names_the_subject(cls, pattern: str | None) -> str | None:
-        if pattern is not None and pattern.count("{subject}") != 1:
-            raise ValueError("must contain {subject} once, as in {subject}_*")
+    def _has_its_slot(cls, pattern: str | None, info: ValidationInfo) -> str | None:
+        slot = "{subject}" if info.field_name == "subject_pattern" else "{id}"
+        if pattern is not None and pattern.count(slot) != 1:
+            raise ValueError(f"must contain {slot} once, as in {slot}_*")
         return pattern
 
     @field_validator("encoding")

@@ -11,33 +11,34 @@ import numpy as np
 from panelsift.base.errors import InputError
 from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
-from panelsift.data.vocabulary import SUMMARY_ROW, squashed
+from panelsift.data.vocabulary import SUMMARY_ROW, letters
 from panelsift.readers.tables.annotations import feature_info
 from panelsift.readers.tables.table import Table
 
 # Where a field lists several columns, the first that the file has is used.
 Choices = tuple[str, ...]
 CONTAMINANT = "contaminant"
+EXCLUDED = "excluded from quantification"
 # No table of raw intensities stays below this.
 LARGEST_LOG_INTENSITY = 50
 
 
 @dataclass(frozen=True)
 class Drop:
-    """Drops the features or samples whose cell in `column` matches. No column means the id."""
+    """Drops the features, samples or rows of a long table whose cell in `column` matches. No column means the id."""
 
     reason: str
     column: str | None
     pattern: str
-    what: Literal["features", "samples"] = "features"
+    what: Literal["features", "samples", "rows"] = "features"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Export:
     format: str
     title: str
-    # Columns, besides the ids and the quantity, that a file must have to be recognised.
-    signature: Choices = ()
+    # Columns, besides the ids and the quantity, that a file must have to be recognised. Of several choices, one will do.
+    signature: tuple[str | Choices, ...] = ()
     feature_id: Choices
     # Tells apart features that have the same id.
     second_id: Choices = ()
@@ -46,6 +47,10 @@ class Export:
     drops: tuple[Drop, ...] = ()
     zero_is_missing: bool = True
     logged: bool | None = False
+    # What to say of values that are too small to be intensities.
+    logged_if_small: bool | None = None
+    # Further columns that go into the dataset's `feature_info`.
+    about: Choices = ()
 
     def holding(self, values: Floats) -> Self:
         """Software such as Perseus writes logarithms back under the same headers. Once centred, they may be zero."""
@@ -55,11 +60,13 @@ class Export:
         if highest >= LARGEST_LOG_INTENSITY:
             return self
         lowest = np.fmin.reduce(values, axis=None, initial=0)
-        return self if lowest == highest else replace(self, logged=None, zero_is_missing=bool(lowest == 0))
+        return (
+            self if lowest == highest else replace(self, logged=self.logged_if_small, zero_is_missing=bool(lowest == 0))
+        )
 
     def feature_columns(self, table: Table) -> dict[str, int]:
         """The columns that `kept` and `named_features` look at."""
-        wanted = [*self.second_id, *self.accession, *self.gene]
+        wanted = [*self.second_id, *self.accession, *self.gene, *self.about]
         return present(table, wanted + [drop.column for drop in self.drops if drop.column and drop.what == "features"])
 
 
@@ -71,6 +78,8 @@ class WideExport(Export):
     quantities: Mapping[str, str]
     # The pattern of columns that are no sample's, although they fit a quantity.
     not_samples: str = "(?!)"
+    # The column that the samples' columns follow, where nothing in their names marks them.
+    after: str | None = None
     # The quantities that have a column a group, and not a column a sample.
     averages: Choices = ()
 
@@ -81,6 +90,8 @@ class LongExport(Export):
 
     sample_id: Choices
     quantities: Choices
+    # Those that another description of the same format reads.
+    other_quantities: Choices = ()
     # A run that has several channels holds one sample in each.
     channel: Choices = ()
     # The pattern of the columns that become annotations, if they have one value a sample.
@@ -89,20 +100,26 @@ class LongExport(Export):
     constant: Choices = ()
     joined: Choices = ()
     subject: Choices = ()
-    # A row counts only if these columns do not exceed these values, and `decoy` is not true.
+    # A row counts only if these columns do not exceed these values.
     at_most: Mapping[str, float] = field(default_factory=dict)
-    decoy: Choices = ()
+    # Of those, the columns that give way to another, where that one holds more than zeros.
+    instead: Mapping[str, str] = field(default_factory=dict)
     # What several rows for one feature and sample are: a mistake, copies of one quantity, or its peptides.
     rows: Literal["single", "copies", "peptides"] = "single"
-    # For peptides: the column that marks heavy standards, and those that pair a standard with its light twin.
+    # The columns that together name a peptide or transition, and the one that marks heavy standards.
+    peptide: tuple[Choices, ...] = ()
     isotope: Choices = ()
-    transition: Choices = ()
+    # Runs that agree in the `specimen` columns and differ in `fraction` are one sample.
+    specimen: Choices = ()
+    fraction: Choices = ()
+    # The Condition of a plex's reference channels, in lower case.
+    reference: str | None = None
 
 
 def present(table: Table, wanted: Sequence[str]) -> dict[str, int]:
     """Those of the wanted columns that the table has, however they are punctuated."""
-    found = table.squashed_names
-    return {name: found[squashed(name)] for name in wanted if squashed(name) in found}
+    found = table.columns_by_letters
+    return {name: found[letters(name)] for name in wanted if letters(name) in found}
 
 
 def first_present(table: Table, choices: Choices, chosen: str | None = None) -> int | None:
@@ -152,4 +169,5 @@ def named_features(
             name if name and counts[name] == 1 else "_".join(filter(None, (name, other)))
             for name, other in zip(names, second, strict=True)
         ]
-    return names, feature_info([name or "" for name in names], first(export.accession), first(export.gene))
+    info = feature_info([name or "" for name in names], first(export.accession), first(export.gene))
+    return names, info | {name: chosen(columns[name]) for name in export.about if name in columns}

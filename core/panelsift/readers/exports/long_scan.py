@@ -13,9 +13,9 @@ from panelsift.base.errors import InputError
 from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
 from panelsift.readers import limits
-from panelsift.readers.exports.description import LongExport, first_present, present
+from panelsift.readers.exports.description import EXCLUDED, LongExport, first_present, present
 from panelsift.readers.tables.numbers import TEXT
-from panelsift.readers.tables.table import Table, as_text, tidied, tidy
+from panelsift.readers.tables.table import Table, as_text
 
 Batch = Mapping[int, pl.Series]
 Codes = NDArray[np.int32]
@@ -29,19 +29,19 @@ MAX_LEVELS_A_SAMPLE = 20
 class Numbering:
     """Numbers the distinct combinations of some columns, and keeps other cells of the row where each first appears."""
 
-    def __init__(self, keys: list[int], about: Mapping[str, int]) -> None:
-        self.keys, self.about = keys, about
+    def __init__(self, table: Table, keys: list[int], about: Mapping[str, int]) -> None:
+        self._table, self.keys, self.about = table, list(dict.fromkeys(keys)), about
         self.codes: dict[tuple[str, ...], int] = {}
         self.columns: dict[str, Column] = {name: [] for name in about}
         # Polars numbers the spellings, and forgets them when no series of this type is left.
         self._spellings = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
+        self._hashes = pl.Series(dtype=pl.UInt64)
         self._code_of_spelling = np.empty(0, dtype=np.int32)
 
     def encode(self, batch: Batch, rows: Bools | None = None) -> Codes:
         """BLANK where the first key is empty, and outside `rows`."""
-        keys = [as_text(batch[column]).fill_null("") for column in self.keys]
-        joint = keys[0] if len(keys) == 1 else keys[0] + "\n" + keys[1]
-        spellings = self._number_spellings(joint)
+        keys = [batch[column] for column in self.keys]
+        spellings = self._number_spellings(keys[0]) if len(keys) == 1 else self._number_combinations(keys)
         n_new = max(int(spellings.max(initial=0)) + 1 - len(self._code_of_spelling), 0)
         self._code_of_spelling = np.append(self._code_of_spelling, np.full(n_new, UNSEEN, dtype=np.int32))
         codes = self._code_of_spelling.take(spellings)
@@ -49,21 +49,28 @@ class Numbering:
         if len(unseen):
             first = unseen[pl.Series(spellings[unseen]).arg_unique().to_numpy()]
             new = []
-            for row, *typed in zip(first.tolist(), *(key.gather(first) for key in keys), strict=True):
-                key = tuple(map(tidy, typed))
+            for row, *typed in zip(first.tolist(), *(self._table.text(key[first]) for key in keys), strict=True):
+                key = tuple(cell or "" for cell in typed)
                 if key[0] not in NO_ID and key not in self.codes:
                     self.codes[key] = len(self.codes)
                     new.append(row)
                 self._code_of_spelling[spellings[row]] = self.codes.get(key, BLANK)
             for name, column in self.about.items():
-                self.columns[name] += tidied(batch[column].gather(new))
+                self.columns[name] += self._table.text(batch[column].gather(new))
             codes = self._code_of_spelling.take(spellings)
         if rows is not None:
             codes[~rows] = BLANK
         return codes
 
-    def _number_spellings(self, texts: pl.Series) -> NDArray[np.uint32]:
+    def _number_combinations(self, keys: list[pl.Series]) -> NDArray[np.uint32]:
+        hashes = pl.DataFrame(keys).hash_rows()
+        if not (known := hashes.is_in(self._hashes.implode())).all():
+            self._hashes = pl.concat([self._hashes, hashes.filter(~known).unique()], rechunk=True)
+        return hashes.replace_strict(self._hashes, np.arange(len(self._hashes), dtype=np.uint32)).to_numpy()
+
+    def _number_spellings(self, cells: pl.Series) -> NDArray[np.uint32]:
         """Where rows come in long runs of one id, comparing neighbours is faster than hashing them all."""
+        texts = as_text(cells).fill_null("")
         if 8 * (start := texts.head(1000)).ne_missing(start.shift()).sum() > len(start):
             self._spellings = texts.cast(self._spellings.dtype)
             return self._spellings.to_physical().to_numpy()
@@ -74,16 +81,26 @@ class Numbering:
 
 class LongScan:
     def __init__(self, table: Table, export: LongExport, sample: int, feature: int, quantity: int) -> None:
-        self.table, self.quantity = table, quantity
+        self.table, self.quantity, self._export = table, quantity, export
+        channel = present(table, export.channel).values()
+        self.has_channels = bool(channel)
         sample_rules = [drop.column for drop in export.drops if drop.column and drop.what == "samples"]
-        self.samples = Numbering([sample, *present(table, export.channel).values()], present(table, sample_rules))
+        self.samples = Numbering(table, [sample, *channel], present(table, sample_rules))
         second = first_present(table, export.second_id)
-        keys = [feature] if second is None or second == feature else [feature, second]
-        self.features = Numbering(keys, export.feature_columns(table))
+        self.features = Numbering(
+            table, [feature, feature if second is None else second], export.feature_columns(table)
+        )
+        parts = (first_present(table, choices) for choices in export.peptide)
+        self.peptides = Numbering(table, [feature, *(column for column in parts if column is not None)], {})
         self._at_most = {column: export.at_most[name] for name, column in present(table, [*export.at_most]).items()}
-        self._decoy = first_present(table, export.decoy)
+        self._row_drops = [
+            (drop, column)
+            for drop in export.drops
+            # Release 0.1.0 took its median over these rows too.
+            if drop.what == "rows" and not (drop.reason == EXCLUDED and table.options.summary == "median")
+            for column in present(table, [drop.column or ""]).values()
+        ]
         self._isotope = first_present(table, export.isotope)
-        self._transition = [*present(table, export.transition).values()] if self._isotope is not None else []
         known = present(table, export.constant + export.joined + export.subject).values()
         chosen = {*table.options.annotations, table.options.subject, *(table.names[column] for column in known)}
         taken = {sample, quantity, *self.features.keys, *self.features.about.values()}
@@ -98,22 +115,48 @@ class LongScan:
         self._parts: dict[str, list[NDArray[Any]]] = defaultdict(list)
 
     def run(self) -> dict[str, NDArray[Any]]:
-        """For every row: `sample`, `feature` and `value`, and for labelled peptides `heavy` and `transition`."""
-        flags = [column for column in (self._decoy, self._isotope) if column is not None]
-        numbered = [column for side in (self.samples, self.features) for column in (*side.keys, *side.about.values())]
-        columns = sorted({self.quantity, *numbered, *flags, *self._at_most, *self._transition, *self.levels})
+        """For every row: `sample`, `feature` and `value`, and for peptides `peptide` and perhaps `heavy`."""
+        sides = (self.samples, self.features, self.peptides)
+        numbered = [column for side in sides for column in (*side.keys, *side.about.values())]
+        flags = [column for _, column in self._row_drops] + ([] if self._isotope is None else [self._isotope])
+        columns = sorted({self.quantity, *numbered, *flags, *self._at_most, *self.levels})
         if self.table.grid.separator is None:
             self._check_size(self.table.grid.count_rows(limits.MAX_LONG_ROWS))
         for frame in self.table.batches(columns):
-            self._add(dict(zip(columns, frame.get_columns(), strict=True)))
+            batch = dict(zip(columns, frame.get_columns(), strict=True))
+            if not self.n_rows:
+                self._choose_filters(batch)
+            self._add(batch)
             self.n_rows += frame.height
             self._check_size(self.n_rows)
         if not self.features.codes:
             raise InputError(f"{self.table.name} has a header but no rows of data under it.")
+        limits.check_sparse(self.table.name, "features", len(self.features.codes), len(self.samples.codes), self.n_rows)
         return {name: np.concatenate(self._parts.pop(name)) for name in list(self._parts)}
+
+    def join_samples(self, keys: list[tuple[str, ...]]) -> Codes:
+        """Makes one sample of those that are given the same key. Returns the new code of each old one."""
+        first = {key: old for old, key in reversed(list(enumerate(keys)))}
+        self.samples.codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+        for name, cells in self.samples.columns.items():
+            self.samples.columns[name] = [cells[first[key]] for key in self.samples.codes]
+        codes = [self.samples.codes[key] for key in keys]
+        for column, levels in list(self.levels.items()):
+            self.levels[column] = defaultdict(set)
+            for old, found in levels.items():
+                self.levels[column][codes[old]] |= found
+        return np.array([*codes, BLANK], dtype=np.int32)
+
+    def _choose_filters(self, batch: Batch) -> None:
+        for pair in self._export.instead.items():
+            if len(columns := list(present(self.table, pair).values())) == 2:
+                self._at_most.pop(columns[0] if (self._numbers(batch, columns[1]) > 0).any() else columns[1])
+        if self._at_most:
+            self.table.notes.columns["at_most"] = {self.table.names[key]: most for key, most in self._at_most.items()}
 
     def _check_size(self, n_rows: int) -> None:
         limits.check_limit(self.table.name, n_rows, limits.MAX_LONG_ROWS, "rows")
+        limits.check_limit(self.table.name, len(self.peptides.codes), limits.MAX_PEPTIDES, "peptides or transitions")
         limits.check_shape(self.table.name, len(self.samples.codes), len(self.features.codes))
 
     def _add(self, batch: Batch) -> None:
@@ -129,16 +172,17 @@ class LongScan:
             f"{self.table.names[column]} above {most}": self._numbers(batch, column) > most
             for column, most in self._at_most.items()
         }
-        if self._decoy is not None:
-            failures["decoy"] = _matches(batch[self._decoy], r"1|true|\+")
+        for drop, column in self._row_drops:
+            failures[drop.reason] = _matches(batch[column], drop.pattern) | failures.get(drop.reason, False)
         for reason, failed in failures.items():
             self.skipped[reason] += int((failed & (features != BLANK)).sum())
             features[failed] = BLANK
         self._note_levels(batch, samples)
         parts: dict[str, NDArray[Any]] = {"sample": samples, "feature": features, "value": values}
+        if self._export.rows == "peptides":
+            parts["peptide"] = self.peptides.encode(batch, features != BLANK)
         if self._isotope is not None:
-            parts["heavy"] = _matches(batch[self._isotope], "h|heavy")
-            parts["transition"] = pl.DataFrame([batch[column] for column in self._transition]).hash_rows().to_numpy()
+            parts["heavy"] = _matches(batch[self._isotope], "(?:h|heavy)$")
         for name, part in parts.items():
             self._parts[name].append(part)
 
@@ -160,11 +204,11 @@ class LongScan:
             if pairs.height > MAX_LEVELS_A_SAMPLE * len(self.samples.codes):
                 del self.levels[column]
                 continue
-            for sample, cell in zip(pairs["sample"], as_text(pairs["cell"]), strict=True):
-                levels[sample].add(tidy(cell))
+            for sample, cell in zip(pairs["sample"], self.table.text(pairs["cell"]), strict=True):
+                levels[sample].add(cell or "")
 
 
 def _matches(cells: pl.Series, pattern: str) -> Bools:
     distinct = cells.filter(cells.ne_missing(cells.shift())).unique()
-    hits = distinct.filter(as_text(distinct).str.contains(rf"(?i)^\s*(?:{pattern})\s*$"))
+    hits = distinct.filter(as_text(distinct).str.strip_chars().str.contains(f"(?i)^(?:{pattern})"))
     return cells.is_in(hits.to_list()).fill_null(False).to_numpy() if len(hits) else np.zeros(len(cells), dtype=bool)

@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import replace
-
-import polars as pl
+from urllib.parse import unquote
 
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Column, Dataset
 from panelsift.data.vocabulary import run_name
 from panelsift.readers import limits
 from panelsift.readers.exports import vendors
+from panelsift.readers.exports.advice import EXPORT_INSTEAD
 from panelsift.readers.exports.description import first_present
 from panelsift.readers.exports.protein_rows import quantity_columns, read_protein_rows
 from panelsift.readers.files.grid import FrameGrid, Grid
@@ -35,15 +35,13 @@ def read_mztab(grid: Grid, name: str, options: UploadOptions, notes: Notes) -> D
             header = (number, row)
         rows.append(row if kind == "PRT" else [])
         limits.check_limit(name, number * max(len(header[1]), 25), limits.MAX_TEXT_CELLS, "cells of proteins")
-    columns = range(len(header[1]))
-    cells = {str(column): [row[column] if column < len(row) else None for row in rows] for column in columns}
-    table = Table(FrameGrid(pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))), name, options, notes, header)
-    if not quantity_columns(table, vendors.MZTAB) or first_present(table, vendors.MZTAB.feature_id) is None:
+    table = Table(FrameGrid.of_rows(rows, len(header[1])), name, options, notes, header)
+    quantities = quantity_columns(table, vendors.MZTAB)
+    if not quantities or first_present(table, vendors.MZTAB.feature_id) is None:
         raise InputError(
-            f"{name} is an mzTab file with no protein abundances, only identifications. "
-            f"{vendors.EXPORT_INSTEAD['mztab']}"
+            f"{name} is an mzTab file with no protein abundances, only identifications. {EXPORT_INSTEAD['mztab']}"
         )
-    dataset = read_protein_rows(table, vendors.MZTAB)
+    dataset, _ = read_protein_rows(table, vendors.MZTAB, quantities)
     if notes.columns["quantity"] == "study_variable":
         notes.warn(
             "summary_values",
@@ -59,7 +57,8 @@ def read_mztab(grid: Grid, name: str, options: UploadOptions, notes: Notes) -> D
 
 def _sample_ids(assays: list[str], metadata: dict[str, str]) -> list[str]:
     """The runs' names, if each assay has a run of its own."""
-    runs = [run_name(metadata.get(f"{metadata.get(f'{assay}-ms_run_ref')}-location", "")) for assay in assays]
+    urls = [metadata.get(f"{metadata.get(f'{assay}-ms_run_ref')}-location", "") for assay in assays]
+    runs = [run_name(unquote(url)) for url in urls]
     return runs if all(runs) and len(set(runs)) == len(runs) else assays
 
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,20 +11,26 @@ from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.data.dataset import Dataset
 from panelsift.data.vocabulary import run_names
 from panelsift.readers import limits
-from panelsift.readers.exports.description import WideExport, first_present, kept, named_features
+from panelsift.readers.exports.description import WideExport, first_present, kept, named_features, present
 from panelsift.readers.layouts.statistics import statistics_columns
 from panelsift.readers.tables.annotations import annotations, distinct_names
 from panelsift.readers.tables.cells import read_cells
 from panelsift.readers.tables.numbers import MISSING
 from panelsift.readers.tables.table import Table
 
+Quantities = dict[str, dict[int, re.Match[str]]]
 
-def quantity_columns(table: Table, export: WideExport) -> dict[str, dict[int, re.Match[str]]]:
+
+def quantity_columns(table: Table, export: WideExport, among: Sequence[int] | None = None) -> Quantities:
     """Each kind of quantity that the table has, best first, with its columns."""
+    if among is None:
+        before = -1 if export.after is None else present(table, [export.after]).get(export.after, len(table.names))
+        among = range(before + 1, len(table.names))
+    names = ((column, table.names[column]) for column in among)
     candidates = [
         (column, name)
-        for column, name in enumerate(table.names)
-        if len(name) < 1000 and not re.fullmatch(export.not_samples, name, re.IGNORECASE)
+        for column, name in names
+        if len(name) < 1000 and not re.fullmatch(export.not_samples, name, re.I)
     ]
     found = {}
     for kind, pattern in export.quantities.items():
@@ -32,11 +39,13 @@ def quantity_columns(table: Table, export: WideExport) -> dict[str, dict[int, re
     return {kind: columns for kind, columns in found.items() if columns}
 
 
-def read_protein_rows(table: Table, export: WideExport, sheet_ids: Collection[str] = ()) -> Dataset:
-    quantities = quantity_columns(table, export)
+def read_protein_rows(
+    table: Table, export: WideExport, quantities: Quantities, sheet_ids: Collection[str] = ()
+) -> tuple[Dataset, list[int]]:
+    """The dataset, and the table's column for each of its samples."""
     kind = table.options.quantity or next(iter(quantities))
     if kind not in quantities:
-        raise unknown_name(f"quantity in {table.name} called", kind, quantities)
+        raise unknown_name(f"quantity in {table.name} called", kind, quantities, field="quantity")
     id_column = first_present(table, export.feature_id, table.options.feature_id)
     assert id_column is not None
     matches = _without_totals(table, kind, quantities[kind]) if export.format == "maxquant" else quantities[kind]
@@ -55,7 +64,7 @@ def read_protein_rows(table: Table, export: WideExport, sheet_ids: Collection[st
     rows, positions = np.flatnonzero(keep), np.flatnonzero(kept(table, export, "samples", [*samples], {}))
     # Where a sample's column has no prefix, columns that were added in a spreadsheet fit the pattern too.
     titles = [match[0] for match in matches.values()]
-    if titles == [match["sample"] for match in matches.values()]:
+    if export.format != "perseus" and titles == [match["sample"] for match in matches.values()]:
         glimpse = cells.values[rows[:: len(rows) // 1000 + 1]]
         added = sorted(statistics_columns(titles, glimpse, positions.tolist(), sheet_ids, table.notes))
         table.notes.drop("columns", "a statistic", [titles[position] for position in added])
@@ -64,13 +73,15 @@ def read_protein_rows(table: Table, export: WideExport, sheet_ids: Collection[st
             raise InputError(f"{table.name} has no samples: {quoted(titles)} are statistics.")
     limits.check_shape(table.name, len(positions), len(rows))
     values = cells.numbers(rows, positions).T.copy()
-    if "count" not in kind.lower():
-        export = export.holding(values)
-        if export.zero_is_missing:
-            values[values == 0] = np.nan
+    export = replace(export, zero_is_missing=False) if "count" in kind.lower() else export.holding(values)
+    zeros = (values == 0) & export.zero_is_missing
+    values[zeros] = np.nan
     if np.isnan(values).all() and len(quantities) > 1:
         others = [other for other in quantities if other != kind]
-        raise InputError(f"Every {kind} in {table.name} is zero or empty. Set `quantity` to one of {quoted(others)}.")
+        raise InputError(
+            f"Every {kind} in {table.name} is zero or empty. Set `quantity` to one of {quoted(others)}.",
+            field="quantity",
+        )
 
     if kind in export.averages:
         table.notes.warn(
@@ -80,7 +91,13 @@ def read_protein_rows(table: Table, export: WideExport, sheet_ids: Collection[st
         )
     names, info = named_features(export, ids, columns, keep)
     header = list(matches.items())
-    descriptions = [header[position][1].groupdict().get("description") or None for position in positions]
+    described = [
+        (group, [header[position][1][group] or None for position in positions])
+        for group in header[0][1].re.groupindex
+        if group != "sample"
+    ]
+    for found in quantities.values():
+        table.notes.headers |= {match[0]: match["sample"] for match in found.values()}
     table.notes.columns |= {
         "layout": "samples_in_columns",
         "feature_id": table.label(id_column),
@@ -88,15 +105,18 @@ def read_protein_rows(table: Table, export: WideExport, sheet_ids: Collection[st
         "other_quantities": [other for other in quantities if other != kind],
     }
     numbers = [header[position][0] + 1 for position in positions]
-    return Dataset(
+    dataset = Dataset(
         values=values,
         samples=distinct_names(table, "sample id", [samples[position] for position in positions], "column", numbers),
         features=distinct_names(table, "protein id", names, "row", [table.row_number(row) for row in rows]),
-        annotations=annotations(table, [("description", descriptions)] if any(descriptions) else []),
+        annotations=annotations(table, (item for item in described if any(item[1]))),
         feature_info=info,
         format=export.format,
         logged=export.logged,
+        zeros_missing=export.zero_is_missing,
+        below_limit=bool(zeros.any()),
     )
+    return dataset, [number - 1 for number in numbers]
 
 
 def _without_totals(table: Table, kind: str, matches: dict[int, re.Match[str]]) -> dict[int, re.Match[str]]:

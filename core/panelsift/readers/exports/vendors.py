@@ -1,16 +1,18 @@
-"""Every export that is recognised, as data. The first description that fits a file is used."""
+"""Every export of a search engine that is recognised, as data. The first description that fits a file is used."""
 
 from dataclasses import replace
 
-from panelsift.readers.exports.description import CONTAMINANT, Drop, Export, LongExport, WideExport
+from panelsift.readers.exports import olink
+from panelsift.readers.exports.description import CONTAMINANT, EXCLUDED, Drop, LongExport, WideExport
 
-TRUE = r"(?:\+|1|true|x|yes)$"
+TRUE, FALSE = r"(?:\+|1|true|x|yes)$", r"(?:0|false|no)$"
 # The tags that search engines and FASTA tools put before an accession. A group goes by its leading protein.
 TAGS = (
     Drop("decoy", None, r"(?:rev_|reverse_|decoy_|xxx_)"),
     Drop(CONTAMINANT, None, r"(?:(?:sp|tr)\|)?(?:con__|cont_|contam_|contaminant_|crap[-_0-9])"),
 )
 
+_CHANNEL = r"(?P<sample>\d+[ ._](?P<plex>.+)|.+)"
 MAXQUANT = WideExport(
     format="maxquant",
     title="a MaxQuant proteinGroups table",
@@ -18,11 +20,13 @@ MAXQUANT = WideExport(
     accession=("Majority protein IDs", "Protein IDs"),
     gene=("Gene names",),
     quantities={
-        "LFQ intensity": r"LFQ[ ._]intensity[ ._](?P<sample>.+)",
-        "Reporter intensity corrected": r"Reporter[ ._]intensity[ ._]corrected[ ._](?P<sample>.+)",
-        "Reporter intensity": r"Reporter[ ._]intensity[ ._](?P<sample>\d.*)",
+        # With isobaric labels, the other quantities have one column for a whole plex.
+        "Reporter intensity corrected": r"Reporter[ ._]?intensity[ ._]?corrected[ ._]" + _CHANNEL,
+        "Reporter intensity": r"Reporter[ ._]?intensity[ ._](?=\d)" + _CHANNEL,
+        "LFQ intensity": r"LFQ[ ._]?intensity[ ._](?P<sample>.+)",
         "Intensity": r"Intensity[ ._](?P<sample>.+)",
         "iBAQ": r"iBAQ[ ._](?!peptides$)(?P<sample>.+)",
+        "Top3": r"Top3[ ._](?P<sample>.+)",
     },
     drops=(
         Drop("decoy", "Reverse", TRUE),
@@ -45,10 +49,20 @@ DIANN_REPORT = LongExport(
     quantities=("PG.MaxLFQ", "PG.Normalised", "PG.Quantity", "PG.TopN"),
     annotations=r"File\.Name",
     # The filters with which DIA-NN makes its own protein matrix.
-    at_most={"Q.Value": 0.01, "Global.Q.Value": 0.01, "Global.PG.Q.Value": 0.01, "PG.Q.Value": 0.05},
-    decoy=("Decoy",),
+    at_most={"PG.Q.Value": 0.05}
+    | dict.fromkeys(("Q.Value", "Global.Q.Value", "Global.PG.Q.Value", "Lib.Q.Value", "Lib.PG.Q.Value"), 0.01),
+    # Match-between-runs searches with a library made from the runs, whose q-values then count.
+    instead={"Global.Q.Value": "Lib.Q.Value", "Global.PG.Q.Value": "Lib.PG.Q.Value"},
     rows="copies",
-    drops=TAGS,
+    drops=(Drop("decoy", "Decoy", TRUE, "rows"), *TAGS),
+)
+
+DIANN_PRECURSORS = replace(
+    DIANN_REPORT,
+    quantities=("Precursor.Normalised", "Precursor.Quantity"),
+    peptide=(("Precursor.Id", "Modified.Sequence"), ("Precursor.Charge",)),
+    rows="peptides",
+    logged=True,
 )
 
 DIANN_MATRIX = WideExport(
@@ -79,8 +93,30 @@ FRAGPIPE = WideExport(
         "Total Intensity": r"(?P<sample>.+)(?<!MaxLFQ)[ .]Total[ .]Intensity",
         "Spectral Count": r"(?P<sample>.+)(?<!Unique)(?<!Total)[ .]Spectral[ .]Count",
     },
-    not_samples=r"(?:Combined|Summarized)[ .].*",
+    not_samples=r"(?:Combined|Summarized)[ .].*|(?:Total|Unique|Razor)[ .](?:Intensity|Spectral[ .]Count)",
     drops=tuple(replace(tag, column="Protein") for tag in TAGS),
+)
+
+FRAGPIPE_PLEX = replace(
+    FRAGPIPE,
+    title="a FragPipe protein table of one plex",
+    signature=("Protein", "Entry Name", "Razor Intensity"),
+    after="Indistinguishable Proteins",
+    quantities={"Reporter intensity": r"(?:Intensity[ .])?(?P<sample>.+)"},
+)
+
+TMT_INTEGRATOR = WideExport(
+    format="fragpipe",
+    title="a TMT-Integrator report",
+    signature=("NumberPSM", "MaxPepProb"),
+    feature_id=("Index",),
+    accession=("Protein ID", "Proteins", "Index"),
+    gene=("Gene", "Index"),
+    after="ReferenceIntensity",
+    quantities={"Abundance": r"(?P<sample>.+)"},
+    not_samples=r"RefD?Int_.*",
+    logged_if_small=True,
+    drops=(*TAGS, *FRAGPIPE.drops, *(replace(tag, column="Protein ID") for tag in TAGS)),
 )
 
 SPECTRONAUT_REPORT = LongExport(
@@ -93,19 +129,33 @@ SPECTRONAUT_REPORT = LongExport(
     quantities=("PG.Quantity", "PG.MS2Quantity", "PG.MS1Quantity"),
     annotations=r"R\..*",
     constant=("R.Condition",),
-    at_most={"PG.Qvalue": 0.01},
-    decoy=("EG.IsDecoy",),
+    at_most={"PG.Qvalue": 0.01, "PG.QValue (Run-Wise)": 0.05},
     rows="copies",
-    drops=TAGS,
+    drops=(Drop("decoy", "EG.IsDecoy", TRUE, "rows"), *TAGS),
 )
 
-SPECTRONAUT_FRAGMENTS = replace(
+_SEQUENCE = ("EG.ModifiedSequence", "EG.ModifiedPeptide", "PEP.StrippedSequence", "EG.StrippedSequence")
+SPECTRONAUT_PRECURSORS = replace(
     SPECTRONAUT_REPORT,
     title="a Spectronaut report without protein quantities",
-    quantities=("FG.Quantity", "EG.TotalQuantity (Settings)", "PEP.Quantity", "F.NormalizedPeakArea", "F.PeakArea"),
-    at_most={"PG.Qvalue": 0.01, "EG.Qvalue": 0.01},
+    quantities=("FG.Quantity", "EG.TotalQuantity (Settings)"),
+    at_most={**SPECTRONAUT_REPORT.at_most, "EG.Qvalue": 0.01},
     rows="peptides",
+    peptide=(("EG.PrecursorId", *_SEQUENCE, "FG.Id"), ("FG.Charge",)),
+    specimen=("R.Replicate", "R.Condition"),
+    fraction=("R.Fraction",),
     logged=True,
+)
+SPECTRONAUT_PEPTIDES = replace(
+    SPECTRONAUT_PRECURSORS,
+    quantities=("PEP.Quantity",),
+    peptide=(("PEP.GroupingKey", "PEP.StrippedSequence", *_SEQUENCE, "EG.PrecursorId"),),
+)
+SPECTRONAUT_FRAGMENTS = replace(
+    SPECTRONAUT_PRECURSORS,
+    quantities=("F.NormalizedPeakArea", "F.PeakArea"),
+    peptide=(*SPECTRONAUT_PRECURSORS.peptide, ("F.FrgIon", "F.FrgMz"), ("F.Charge", "F.FrgZ"), ("F.FrgLossType",)),
+    drops=(Drop(EXCLUDED, "F.ExcludedFromQuantification", TRUE, "rows"), *SPECTRONAUT_REPORT.drops),
 )
 
 SPECTRONAUT_PIVOT = WideExport(
@@ -119,7 +169,9 @@ SPECTRONAUT_PIVOT = WideExport(
 )
 
 # `F3: 127N, Sample, Treated` is file 3, its channel, and the study factors.
-_FILE = r":?[ ._]+(?P<sample>F\d+(?::? \d{3}[NCD]{0,2}\b)?(?=[:, ]|$)|.+)[:, ]*(?P<description>.*)"
+_FILE = (
+    r":?[ ._]+(?P<sample>F\d+(?::? (?:\d{3}[NCD]{0,2}|Light|Medium|Heavy)\b)?(?=[:, ]|$)|.+)[:, ]*(?P<description>.*)"
+)
 PROTEOME_DISCOVERER = WideExport(
     format="proteome_discoverer",
     title="a Proteome Discoverer protein table",
@@ -139,55 +191,6 @@ PROTEOME_DISCOVERER = WideExport(
         Drop("not a master protein", "Master", r"(?!(?:is ?)?master ?protein$)"),
         Drop("low or medium confidence", "Protein FDR Confidence: Combined", "low|medium"),
         *TAGS,
-    ),
-)
-
-OLINK_LONG = LongExport(
-    format="olink",
-    title="an Olink NPX table",
-    sample_id=("SampleID",),
-    feature_id=("Assay", "OlinkID"),
-    second_id=("OlinkID", "Panel"),
-    accession=("UniProt", "Uniprot ID"),
-    gene=("GeneID", "Assay"),
-    quantities=("NPX",),
-    joined=("PlateID", "QC_Warning", "SampleQC"),
-    zero_is_missing=False,
-    logged=True,
-    drops=(
-        Drop("control assay", "AssayType", r".*_ctrl$"),
-        Drop("control assay", None, r"(?:inc|det|ext|amp)(?:ubation|ection|ension|lification)? (?:ctrl|control)"),
-        Drop("control sample", "SampleType", r".*control$", "samples"),
-        # Only the vendor's own names: `Control_1` may well be a healthy volunteer.
-        Drop("control sample", None, r"control_sample|(?:neg|plate)_ctrl|(?:sample|negative|plate)_control", "samples"),
-    ),
-)
-
-OLINK_WIDE = Export(
-    format="olink",
-    title="an Olink NPX workbook",
-    feature_id=("Assay",),
-    second_id=("OlinkID",),
-    accession=("Uniprot ID",),
-    gene=("Assay",),
-    zero_is_missing=False,
-    logged=True,
-    drops=OLINK_LONG.drops,
-)
-# Rows of the workbook that describe the assays, though they lie among the samples.
-OLINK_ASSAY_ROWS = (
-    r"(?:max |plate |plate)?(?:lod|lql|lloq|uloq)|missing data freq\.?|normali[sz]ation|assay warning|unit"
-)
-
-SOMASCAN = Export(
-    format="somascan",
-    title="a SomaScan ADAT file",
-    feature_id=("SeqId",),
-    accession=("UniProt",),
-    gene=("EntrezGeneSymbol",),
-    drops=(
-        Drop("control reagent", "Type", r"(?!protein$)"),
-        Drop("calibrator, buffer or QC well", "SampleType", r"(?!sample$)", "samples"),
     ),
 )
 
@@ -211,9 +214,8 @@ MZTAB = WideExport(
 MSSTATS = LongExport(
     format="msstats",
     title="an MSstats table",
-    signature=("PeptideSequence",),
+    signature=(("PeptideSequence", "PeptideModifiedSequence"),),
     sample_id=("Run",),
-    channel=("Channel",),
     feature_id=("ProteinName",),
     quantities=("Intensity",),
     annotations="Condition|BioReplicate|Fraction|Mixture|TechRep.*",
@@ -221,9 +223,32 @@ MSSTATS = LongExport(
     subject=("BioReplicate",),
     rows="peptides",
     isotope=("IsotopeLabelType",),
-    transition=("PeptideSequence", "PeptideModifiedSequence", "PrecursorCharge", "FragmentIon", "ProductCharge"),
+    peptide=(
+        ("PeptideSequence",),
+        ("PeptideModifiedSequence",),
+        ("PrecursorCharge", "Charge"),
+        ("FragmentIon",),
+        ("ProductCharge",),
+    ),
+    specimen=("BioReplicate", "Condition", "TechReplicate"),
+    fraction=("Fraction",),
     logged=True,
-    drops=TAGS,
+    drops=(
+        Drop(EXCLUDED, "F.ExcludedFromQuantification", TRUE, "rows"),
+        Drop(EXCLUDED, "ExcludedFromQuantification", TRUE, "rows"),
+        Drop(EXCLUDED, "Truncated", TRUE, "rows"),
+        Drop(EXCLUDED, "StandardType", "iRT$", "rows"),
+        *TAGS,
+    ),
+)
+
+MSSTATS_TMT = replace(
+    MSSTATS,
+    signature=(*MSSTATS.signature, "Channel"),
+    channel=("Channel",),
+    specimen=("Mixture", "TechRepMixture"),
+    reference="norm",
+    drops=(Drop("a reference or empty channel", "Condition", "(?:norm|empty)$", "samples"), *MSSTATS.drops),
 )
 
 MSSTATS_PROTEINS = LongExport(
@@ -239,49 +264,70 @@ MSSTATS_PROTEINS = LongExport(
     drops=TAGS,
 )
 
+_PEPTIDE = ("Peptide Modified Sequence", "Peptide Sequence", "Peptide", "Modified Sequence")
+SKYLINE = LongExport(
+    format="skyline",
+    title="a Skyline report",
+    signature=(_PEPTIDE,),
+    sample_id=("Replicate Name", "Replicate", "File Name"),
+    feature_id=("Protein Name", "Protein", "Protein Accession"),
+    accession=("Protein Accession",),
+    gene=("Protein Gene",),
+    quantities=("Area",),
+    annotations="Condition|BioReplicate|Fraction|File.?Name|Sample.?Type|Batch.?Name|Acquired.?Time",
+    constant=("Condition", "BioReplicate"),
+    subject=("BioReplicate",),
+    at_most={"Detection Q Value": 0.01},
+    rows="peptides",
+    isotope=("Isotope Label Type",),
+    peptide=(_PEPTIDE, ("Precursor Charge",), ("Fragment Ion", "Transition", "Product Mz"), ("Product Charge",)),
+    specimen=("BioReplicate", "Condition"),
+    fraction=("Fraction",),
+    logged=True,
+    drops=(
+        Drop(EXCLUDED, "Quantitative", FALSE, "rows"),
+        Drop("decoy", "Is Decoy", TRUE, "rows"),
+        Drop("decoy", None, "decoys$"),
+        Drop("a blank, standard or QC", "Sample Type", "(?:double )?blank$|solvent$|standard$|quality", "samples"),
+        *MSSTATS.drops,
+    ),
+)
+SKYLINE_PRECURSORS = replace(
+    SKYLINE, quantities=("Total Area Fragment", "Total Area", "Total Area MS1"), peptide=SKYLINE.peptide[:2]
+)
+SKYLINE_PEPTIDES = replace(
+    SKYLINE, quantities=("Normalized Area", "Ratio To Standard"), peptide=SKYLINE.peptide[:1], isotope=()
+)
+SKYLINE_PROTEINS = replace(
+    SKYLINE_PEPTIDES,
+    signature=(("Replicate Name", "Replicate"),),
+    quantities=("Protein Abundance",),
+    rows="copies",
+    specimen=(),
+    logged=False,
+)
+
 EXPORTS: tuple[LongExport | WideExport, ...] = (
     DIANN_REPORT,
+    DIANN_PRECURSORS,
     SPECTRONAUT_REPORT,
+    SPECTRONAUT_PRECURSORS,
+    SPECTRONAUT_PEPTIDES,
     SPECTRONAUT_FRAGMENTS,
+    MSSTATS_TMT,
     MSSTATS,
-    replace(MSSTATS, signature=("PeptideModifiedSequence",)),
     MSSTATS_PROTEINS,
-    OLINK_LONG,
+    SKYLINE_PROTEINS,
+    SKYLINE,
+    SKYLINE_PRECURSORS,
+    SKYLINE_PEPTIDES,
+    olink.NPX,
+    olink.QUANTIFIED,
     MAXQUANT,
     DIANN_MATRIX,
+    TMT_INTEGRATOR,
+    FRAGPIPE_PLEX,
     FRAGPIPE,
     SPECTRONAUT_PIVOT,
     PROTEOME_DISCOVERER,
-)
-
-EXPORT_INSTEAD = {
-    "maxquant": "Upload MaxQuant's proteinGroups.txt, from a search with LFQ or another quantification turned on.",
-    "diann": "Upload DIA-NN's report.pg_matrix.tsv, or its main report with the PG.MaxLFQ column.",
-    "fragpipe": "Upload FragPipe's combined_protein.tsv, or its MSstats.csv.",
-    "spectronaut": "Export a Spectronaut report with R.FileName, PG.ProteinGroups and PG.Quantity.",
-    "proteome_discoverer": "Export Proteome Discoverer's Proteins table, with its Accession and Abundance columns.",
-    "olink": "Export NPX values with SampleID, Assay and NPX columns, or as the wide workbook.",
-    "somascan": "Upload the ADAT file as it was delivered.",
-    "mztab": "Export an mzTab of type Quantification, or upload the search engine's own protein table.",
-    "msstats": "An MSstats table needs ProteinName, PeptideSequence, Run and Intensity columns.",
-}
-
-# Tables from the same programs that hold no protein quantities: the format, what it is, and its telltale columns.
-NOT_PROTEINS = (
-    ("maxquant", "peptides or spectrum matches", ("Sequence", "Proteins", "PEP")),
-    ("maxquant", "modification sites", ("Localization prob", "Proteins")),
-    ("diann", "precursors", ("Protein.Group", "Precursor.Id")),
-    ("fragpipe", "spectrum matches", ("Spectrum", "Peptide", "Protein ID")),
-    ("fragpipe", "peptides", ("Peptide Sequence", "Protein ID", "Entry Name")),
-    ("fragpipe", "peptides", ("Peptide", "Protein ID", "Entry Name")),
-    ("spectronaut", "precursors", ("PG.ProteinGroups", "EG.PrecursorId")),
-    ("proteome_discoverer", "spectrum matches", ("Spectrum File", "First Scan")),
-    ("proteome_discoverer", "peptides", ("Annotated Sequence", "Master Protein Accessions")),
-)
-# Protein tables that were exported without their quantities.
-NO_QUANTITIES = (
-    ("maxquant", ("Protein IDs", "Peptide counts (all)")),
-    ("fragpipe", ("Protein ID", "Entry Name", "Protein Probability")),
-    ("spectronaut", ("R.FileName", "PG.ProteinGroups")),
-    ("proteome_discoverer", ("Accession", "# PSMs", "# AAs")),
 )

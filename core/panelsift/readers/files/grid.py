@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Protocol, Self
 
 import polars as pl
 
@@ -30,10 +30,13 @@ class Grid(Protocol):
 class FrameGrid:
     """Cells that are in memory already, all as text."""
 
-    separator: str | None = None
+    def __init__(self, frame: pl.DataFrame, separator: str | None = None) -> None:
+        self._frame, self.separator = frame, separator
 
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame
+    @classmethod
+    def of_rows(cls, rows: list[list[str]], width: int, separator: str | None = None) -> Self:
+        cells = {str(column): [row[column] if column < len(row) else None for row in rows] for column in range(width)}
+        return cls(pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String)), separator)
 
     def rows(self) -> Iterator[list[str]]:
         return ([cell or "" for cell in row] for row in self._frame.iter_rows(buffer_size=32))

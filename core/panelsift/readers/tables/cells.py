@@ -10,7 +10,7 @@ import polars as pl
 from panelsift.base.schema import Floats, Ints
 from panelsift.readers import limits
 from panelsift.readers.tables.numbers import MISSING, TEXT, States
-from panelsift.readers.tables.table import Table, tidied
+from panelsift.readers.tables.table import Table
 
 # Ids and annotations lie around the values, and a spreadsheet may pad a table with empty rows.
 SPARE_CELLS = 10_000_000
@@ -69,7 +69,7 @@ def read_cells(table: Table, columns: Sequence[int], text_columns: Collection[in
             wordy = 2 * (states[rows] == TEXT).sum(axis=0) > (states[rows] != MISSING).sum(axis=0)
             texts |= {columns[position]: [] for position in np.flatnonzero(wordy)[:1000]}
         for column, cells in texts.items():
-            cells += tidied(series[column])
+            cells += table.text(series[column])
         start = rows.stop
     for column, cells in texts.items():
         table.remember(column, cells)

@@ -1,6 +1,7 @@
 """From cells to numbers, with one decimal mark for the whole table."""
 
 import re
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -30,16 +31,24 @@ SPELLING = {
     for mark, other in OTHER_MARK.items()
 }
 ANY_NUMBER = "|".join(SPELLING.values())
-CENSORED = (
-    rf"[<>~\u2264\u2265]=? ?(?:{ANY_NUMBER}|u?l*o[dq]|min|max)|n\.? ?[dq]\.?|bdl|blq|bql|l?lo[dq]|oor ?[<>]?|#.+[!?]"
-    r"|below .*|not detected"
-)
+_LIMIT = f"=? ?(?:{ANY_NUMBER}|u?l*o[dq]|lql|min|max)"
+TOO_LOW = rf"[<\u2264]{_LIMIT}|n\.? ?[dq]\.?|bdl|blq|bql|l?lo[dq]|oor ?<|below .*|not detected"
+TOO_HIGH = rf"[>\u2265]{_LIMIT}|oor ?>|above .*"
+CENSORED = f"{TOO_LOW}|{TOO_HIGH}|~{_LIMIT}|oor|#.+[!?]"
+# Stands for a value above an assay's range, until the reader that knows the range has replaced it.
+ABOVE_RANGE = np.finfo(np.float64).max
 SAMPLE_CELLS = 10_000
 PART_CELLS = 250_000
 
 
 def looks_like_number(cell: str) -> bool:
     return len(cell) < 50 and re.fullmatch(ANY_NUMBER, cell.strip().lower()) is not None
+
+
+def are_too_low(markers: Collection[str]) -> bool:
+    """Whether these texts for a missing value say that it was below a limit, and none that it was above one."""
+    low = any(re.fullmatch(f"{TOO_LOW}|<.*|undetect.*|absent|low|0", text) for text in markers)
+    return low and not any(re.fullmatch(TOO_HIGH, text) for text in markers)
 
 
 class NumberReader:
@@ -51,6 +60,8 @@ class NumberReader:
         # Whether the other mark is known to separate thousands.
         self._grouped = self.mark is not None
         self._in_doubt = False
+        # For formats in which `< LOD` and `> ULOQ` are the vendor's own words.
+        self.reads_limits = False
 
     def read(self, cells: pl.Series, with_annotations: bool = False) -> tuple[Floats, States]:
         """The values, with NaN for all but finite numbers, and each cell's state."""
@@ -80,17 +91,23 @@ class NumberReader:
             values[infinite] = np.nan
             self._notes.warn("infinite_values", "Some cells hold infinity. They were read as missing.")
         states[np.isnan(values) & (states == NUMBER)] = MISSING
+        self._notes.file["decimal"] = self.mark or "."
         return values, states
 
     def error(self, place: str, cell: str | None, mend: str = "") -> InputError:
         start = f"The cell at {place} holds {(cell or '')[:60]!r}"
         if not looks_like_number(cell or ""):
             return InputError(
-                f"{start}, which is not a number. Correct it, empty it, or list it in `missing_values`.{mend}"
+                f"{start}, which is not a number. Correct it, empty it, or list it in `missing_values`.{mend}",
+                field="missing_values",
             )
         if self.mark is None:
-            return InputError(f"{start}, whose mark may be a decimal mark or separate thousands. Set `decimal`.")
-        return InputError(f"{start}, but the file's decimal mark is {self.mark!r}. Correct it, or set `decimal`.")
+            return InputError(
+                f"{start}, whose mark may be a decimal mark or separate thousands. Set `decimal`.", field="decimal"
+            )
+        return InputError(
+            f"{start}, but the file's decimal mark is {self.mark!r}. Correct it, or set `decimal`.", field="decimal"
+        )
 
     def with_points(self, cells: list[str | None]) -> list[str | None]:
         """An annotation column, with decimal points if it is a column of numbers with decimal commas."""
@@ -117,6 +134,11 @@ class NumberReader:
         self._in_doubt = self.mark is None and either.str.contains("[.,]").any()
 
     def _read_odd(self, texts: pl.Series) -> tuple[Floats, States]:
+        # Immunoassay software stars a value that it extrapolated beyond the standards.
+        if (starred := _fits(texts, rf"\* ?(?:{ANY_NUMBER})|(?:{ANY_NUMBER}) ?\*") & ~texts.is_in(self._missing)).any():
+            message = "Numbers marked with a star, such as extrapolated ones, were read without it."
+            self._notes.warn("flagged_numbers", message)
+            texts = texts.str.strip_chars("* ").zip_with(starred, texts)
         if self.mark is None and not self._in_doubt:
             self._settle(texts)
         mark = self.mark or "."
@@ -132,8 +154,15 @@ class NumberReader:
         states = np.full(len(texts), TEXT, dtype=np.uint8)
         states[_fits(texts, f"{ANY_NUMBER}|{CENSORED}").to_numpy()] = GARBLED
         states[(fits | _fits(texts, "[-+]?inf(?:inity)?")).to_numpy()] = NUMBER
-        states[texts.is_in(self._missing).to_numpy()] = MISSING
-        return np.where(states == NUMBER, numbers.cast(pl.Float64, strict=False).to_numpy(), np.nan), states
+        values = np.where(states == NUMBER, numbers.cast(pl.Float64, strict=False).to_numpy(), np.nan)
+        missing = texts.is_in(self._missing)
+        if self.reads_limits:
+            missing |= _fits(texts, TOO_LOW)
+            above = _fits(texts, TOO_HIGH).to_numpy()
+            values[above], states[above] = ABOVE_RANGE, NUMBER
+        self._notes.markers |= set(texts.filter(missing)) - NO_NUMBER
+        values[missing.to_numpy()], states[missing.to_numpy()] = np.nan, MISSING
+        return values, states
 
 
 def _plain(cells: pl.Series) -> pl.Series:

@@ -12,7 +12,8 @@ import polars as pl
 from panelsift.base.errors import InputError, unknown_name
 from panelsift.base.schema import Ints
 from panelsift.data.dataset import Column
-from panelsift.data.vocabulary import squashed
+from panelsift.data.vocabulary import letters
+from panelsift.readers import limits
 from panelsift.readers.files.grid import Grid
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
@@ -41,14 +42,6 @@ def as_text(cells: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
 
 
-def tidied(cells: pl.Series) -> Column:
-    text = as_text(cells)
-    column: Column = text.to_list()
-    for row in text.str.contains(UNTIDY).fill_null(False).arg_true():
-        column[row] = tidy(column[row]) or None
-    return column
-
-
 class Table:
     """Rows are counted from 0 below the header. `place` names them as a spreadsheet would."""
 
@@ -57,12 +50,24 @@ class Table:
     ) -> None:
         self.grid, self.name, self.options, self.notes = grid, name, options, notes
         self.header_rows, cells = header or find_header(grid, name)
-        typed = tidied(pl.Series(cells, dtype=pl.String))
+        self._n_characters = 0
+        typed = self.text(pl.Series(cells, dtype=pl.String))
         self.names = [text if text and not NO_NAME.fullmatch(text) else "" for text in typed]
-        self.squashed_names = {squashed(name): column for column, name in reversed(list(enumerate(self.names)))}
+        self.columns_by_letters = {letters(name): column for column, name in reversed(list(enumerate(self.names)))}
         self.numbers = NumberReader(grid.separator, options, notes)
         self._texts: dict[int, Column] = {}
         notes.file["header_row"] = self.header_rows
+
+    def text(self, cells: pl.Series) -> Column:
+        """Tidy cells, to be kept. Parquet can repeat a long text for next to nothing, so their size is counted."""
+        text = as_text(cells)
+        lengths = text.str.len_bytes().cast(pl.Int64).fill_null(0).to_numpy()
+        self._n_characters += lengths.sum()
+        limits.check_text(self.name, lengths.max(initial=0), self._n_characters)
+        column: Column = text.to_list()
+        for row in text.str.contains(UNTIDY).fill_null(False).arg_true():
+            column[row] = tidy(column[row]) or None
+        return column
 
     def label(self, column: int) -> str:
         return self.names[column] or f"column {column + 1}"
@@ -73,11 +78,11 @@ class Table:
     def place(self, row: int, column: int) -> str:
         return f"row {self.row_number(row)}, column {self.label(column)!r} of {self.name}"
 
-    def find(self, name: str) -> int:
-        """The column that the user named."""
+    def find(self, name: str, option: str | None = None) -> int:
+        """The column that the user named in `option`."""
         labels = [self.label(column) for column in range(len(self.names))]
         if tidy(name) not in labels:
-            raise unknown_name(f"column in {self.name} called", name, labels)
+            raise unknown_name(f"column in {self.name} called", name, labels, field=option)
         return labels.index(tidy(name))
 
     def batches(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
@@ -98,7 +103,7 @@ class Table:
             self._texts |= {column: [] for column in unseen}
             for batch in self.batches(unseen):
                 for column, cells in zip(unseen, batch, strict=True):
-                    self._texts[column] += tidied(cells)
+                    self._texts[column] += self.text(cells)
         return [self._texts[column] for column in columns]
 
     def column(self, column: int, rows: Ints) -> Column:
@@ -111,7 +116,7 @@ class Table:
         start = 0
         for batch in self.batches(columns) if rows else ():
             chosen = batch[[row - start for row in rows if start <= row < start + batch.height]]
-            found += map(list, zip(*map(tidied, chosen), strict=True))
+            found += map(list, zip(*map(self.text, chosen), strict=True))
             start += batch.height
             if len(found) == len(rows):
                 break
