@@ -33,7 +33,7 @@ _ROW_BLOCK_BYTES, _COLUMN_BLOCK_BYTES = 2 * 2**20, 32 * 2**20
 
 def summarize(dataset: Dataset) -> dict[str, Any]:
     """What is shown of a dataset without loading it."""
-    n_missing = sum(int(np.isnan(row).sum()) for row in dataset.values)
+    n_missing = sum(int(np.isnan(row).sum()) for row in dataset.measured)
     return {
         "format": dataset.format,
         "sha256": dataset.sha256,

@@ -66,7 +66,8 @@ def somascan(path):
     start = lines.index("^TABLE_BEGIN") + 1
     cells = pd.DataFrame([line.split("\t") for line in lines[start:]], dtype=object).to_numpy()
     about = {row[34]: row for row in cells if not row[0]}
-    wells, proteins = cells[cells[:, 7] == "Sample"], about["Type"] == "Protein"
+    wells, proteins = cells[cells[:, 7] == "Sample"], (about["Type"] == "Protein") & (about["Organism"] == "Human")
+    proteins &= [not str(name).startswith("Internal Use Only") for name in about["TargetFullName"]]
     return pd.DataFrame(wells[:, proteins].astype(float), wells[:, 6], about["SeqId"][proteins])
 
 
@@ -133,7 +134,7 @@ EXPORTS = {
 @pytest.mark.parametrize("name", EXPORTS)
 def test_values_equal_a_reading_with_pandas(reference_data, name):
     format, reading = EXPORTS[name]
-    dataset, expected = read(reference_data / name), reading(reference_data / name).rename(index=str)
+    dataset, expected = read(reference_data / name, summary="median"), reading(reference_data / name).rename(index=str)
     assert dataset.format == format
     assert (sorted(dataset.samples), sorted(dataset.features)) == (sorted(expected.index), sorted(expected.columns))
     found = expected.loc[dataset.samples, dataset.features].to_numpy(float)

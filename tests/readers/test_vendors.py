@@ -134,7 +134,9 @@ def test_spectronaut(load):
     dataset = load(SPECTRONAUT)
     same(dataset, ["a", "b"], ["P02741"], [[100.5], [None]])
     assert (dataset.format, dataset.annotations) == ("spectronaut", {"R.Condition": ["ill", "well"]})
-    precursors = load(SPECTRONAUT.replace("PG.Quantity", "PG.Cscore"))
+    with pytest.raises(InputError, match=r"which peptide each row is.*EG\.PrecursorId"):
+        load(SPECTRONAUT.replace("PG.Quantity", "PG.Cscore"))
+    precursors = load(SPECTRONAUT.replace("PG.Quantity", "PG.Cscore"), summary="median")
     assert (precursors.values.tolist(), precursors.logged) == ([[3], [5]], True)
     pivot = "PG.ProteinGroups\t[1] a.raw.PG.Quantity\t[2] b.htrms.PG.Quantity\t[1] a.raw.PG.Qvalue\n"
     pivot += "P02741\t100\tFiltered\t0\n"

@@ -22,10 +22,11 @@ def with_zeros(values):
 def test_zeros_among_logged_intensities_are_missing(load, logs, turn):
     values, rows = with_zeros(logs)
     dataset = load(text(turn(rows)))
-    far = logs.min(axis=0) > 3
-    np.testing.assert_array_equal(dataset.values[:, far], np.where(ZEROS, np.nan, logs)[:, far])
+    np.testing.assert_array_equal(dataset.measured, np.where(ZEROS, np.nan, logs))
+    np.testing.assert_array_equal(dataset.values, values)
+    assert dataset.zeros_missing and dataset.below_limit
     assert codes(dataset) == ["zeros_as_missing"]
-    np.testing.assert_array_equal(load(text(turn(rows)), logged=False).values, values)
+    np.testing.assert_array_equal(load(text(turn(rows)), logged=False).measured, values)
 
 
 OTHERS = {
@@ -41,4 +42,4 @@ OTHERS = {
 @pytest.mark.parametrize("kind", OTHERS)
 def test_other_zeros_are_measurements(load, kind):
     values, rows = with_zeros(OTHERS[kind])
-    np.testing.assert_array_equal(load(text(rows)).values, values)
+    np.testing.assert_array_equal(load(text(rows)).measured, values)

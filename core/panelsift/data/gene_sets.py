@@ -31,11 +31,14 @@ class GeneSets:
 
     def genes_of(self, feature: str, gene: str | None = None, accession: str | None = None) -> list[str]:
         """A feature's genes, its leading protein's first, from the surest of its accession, its gene and its name."""
-        found = (
-            [symbol for part in split_names(accession or "") for symbol in self._lookup(part)]
-            or [symbol for part in split_names(gene or "") for symbol in self._lookup(part) or [part]]
-            or [symbol for part in feature.split(";") for symbol in self._lookup(part.strip())]
-        )
+        genes = split_names(gene or "")
+        # An assay's own name, such as Olink's `MCP-1`, need not be a gene symbol: it counts only if it is known.
+        is_symbol = not (genes and feature.startswith(genes[0]))
+        found = [symbol for part in split_names(accession or "") for symbol in self._lookup(part)] or [
+            symbol for part in genes for symbol in self._lookup(part) or ([part] if is_symbol else [])
+        ]
+        if not found and is_symbol:
+            found = [symbol for part in feature.split(";") for symbol in self._lookup(part.strip())]
         return list(dict.fromkeys(found))
 
     def _lookup(self, name: str) -> list[str]:

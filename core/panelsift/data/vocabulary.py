@@ -27,7 +27,7 @@ ACCESSION = re.compile(
 GENE = re.compile("(?:pg|entrez|hgnc)?(?:genes?(?:names?|symbols?)?|symbols?)")
 FEATURE_ID = re.compile(
     f"(?:feature|analyte|(?:bio)?marker|metabolite|compound|lipid|peptide|peak|probe|variable|target|protein|gene)s?{_ID}?"
-    "|assay|mz|mass|seqid|olinkid"
+    "|assay|mz|mass|seqid|olinkid|idref|probeset(?:id)?"
 )
 VALUE = re.compile(
     "(?:log2?|log10|normali[sz]ed|lfq|protein|peak)?"
@@ -38,7 +38,7 @@ ABOUT_FEATURES = re.compile(
     "(?:n|no|num|number|nr)?(?:of)?(?:unique|razor|razorunique|total)?(?:peptides?|psms?|proteins|sequences|aas)"
     "|.*(?:coverage|score|length|[pq]val(?:ue)?|foldchange|molweight)|(?:adj)?[pq](?:adj)?|fdr|(?:log2?)?fc|mw|pi|calcpi"
     "|mean|average|median|sd|stdev|cv|sum|total|mz|mass|rt|retentiontime|charge|index|id|entrez(?:gene)?(?:id)?|taxid"
-    "|chr|chromosome|lod|description|row|no|n(?:all|proteotypic)sequences|.*prob(?:ability)?|referenceintensity"
+    "|chr|chromosome|lod|description|row|no|n(?:all|proteotypic)sequences|.*prob(?:ability)?|referenceintensity|refd?int.*"
     "|aveexpr|basemean|logcpm|lfcse|stat|[tf]?statistic|avg|stddev|variance|se|sem"
     "|(?:log2?fc|(?:log2?)?foldchange|(?:adj|neglog10|log10)?[pq]val|padj).*"
 )
@@ -60,7 +60,7 @@ _TOPICS = (
     "month|year|hour|status|stage|grade|dx|disease|case|control|cancer|tumou?r|healthy|response|responder|target|"
     "treatment|treated|dose|arm|genotype|phenotype|type|subtype|category|event|death|dead|survival|followup|relapse|"
     "recurrence|severity|gleason|mmse|barcode|dilution|volume|notes?|comments?|name|code|score|train|test|"
-    "packyear|freezethaw|postmorteminterval"
+    "packyear|freezethaw|postmorteminterval|dob|datum|birthdate|timestamp|location|totalevents|zipcode|postalcode|postcode"
 )
 # No name ends in one of these, but proteins do: testin, centerin.
 _LINKS = "is|has|of|in|at"
@@ -81,13 +81,27 @@ _UNIT = re.compile(
     r"[)\].]?$",
     re.IGNORECASE,
 )
+# An amount in a volume or a mass, any other unit of the laboratory in brackets, or a ratio of two assays.
+_AMOUNT = r"(?:[fpnu\u00b5\u03bcmk]?(?:g|mol|eq|kat|I?U)|cells|copies|10\^?[0-9]+)"
+_LABORATORY_UNIT = re.compile(
+    rf"(?<![^ _.,(\[]){_AMOUNT}(?:[ _.]?(?:/|per)[ _.]?|[ _.])(?:[du\u00b5\u03bcmn]?l|[mk]?g|m?mol)[)\].]?$"
+    rf"|[(\[](?:{_AMOUNT}|%|[pnu\u00b5\u03bcm]M|mmHg|kPa|[fm]l|mm/h|ml/min.*|/[un\u00b5\u03bc]l|ratio)[)\]]$"
+    r"|[ _.](?:%|ratio)$",
+    re.IGNORECASE,
+)
+# What a spreadsheet makes of the genes SEPT2 and MARCH1, or of SomaScan's 3036-3.
+_MONTHS = "jan|feb|mar|m\u00e4r|mrz|apr|may|mai|jun|jul|aug|sep|oct|okt|nov|dec|dez"
+DATE = re.compile(
+    rf"\d{{4}}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{{2,4}}|\d\d?[-. ]+(?:{_MONTHS})(?:-\d+)?|(?:{_MONTHS})[- ]\d\d",
+    re.IGNORECASE,
+)
 # A design's factor, a row's number or survival if they hold whole numbers; otherwise an analyte, such as nitric oxide.
 CODE_OR_ANALYTE = re.compile("(?:factor|set)[0-9]|no|os|dss")
 # The stem of `f1` or `P0001`. `V1` and `column 1` are what programs call any column that has no name.
 _SERIES = re.compile(r"(?!(?:v|var|col|column|field)[ _.]?\d)(\D+)\d+", re.IGNORECASE)
 _DESCRIBES_BY_SHAPE = re.compile(
-    r"^_|^y$|[a-z]I[Dd]$|(?i:^(?:is|has)_|^(?:age|date|time|days|months|years)[ _.](?:at|of|to|in|since|from)[ _.]"
-    r"|[ _.](?:id|age|date|status|score|order|label|batch|stage|grade|days|months|years)$)"
+    r"^[_!^]|^y$|[a-z]I[Dd]$|(?i:^(?:is|has)_|^(?:age|date|time|days|months|years)[ _.](?:at|of|to|in|since|from)[ _.]"
+    r"|[ _.](?:id|code|age|date|status|score|order|label|batch|stage|grade|days|months|years)$)"
 )
 
 _EXTENSIONS = re.compile(
@@ -118,6 +132,10 @@ def describes_samples(name: str) -> bool:
     """Only whole names count: `AGER`, `BMI1` and `Sex hormone-binding globulin` are proteins."""
     spellings = {name, _UNIT.sub("", name[:200])}
     return any(is_named(_DESCRIBES, spelling) for spelling in spellings) or _DESCRIBES_BY_SHAPE.search(name) is not None
+
+
+def has_unit(name: str) -> bool:
+    return not name.isalnum() and _LABORATORY_UNIT.search(name[-200:]) is not None
 
 
 def names_a_subject(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from panelsift.data.dataset import Dataset
@@ -9,17 +10,23 @@ from panelsift.readers.ingest import Upload, read_upload
 from panelsift.readers.options import UploadOptions
 
 
-def read(
-    path: str | PathLike[str],
-    samples: str | PathLike[str] | None = None,
-    reference: Dataset | None = None,
-    **options: Any,
-) -> Dataset:
-    """Read a file, with an optional sample sheet. The options are the fields of `UploadOptions`.
+def read(path: Any, samples: Any = None, reference: Dataset | None = None, **options: Any) -> Dataset:
+    """Read a file or a table, with an optional sample sheet. The options are the fields of `UploadOptions`.
 
-    `reference` is a dataset of spectra whose peaks new spectra are to be aligned onto.
+    `path` and `samples` are each a file's path, or a pandas or Polars DataFrame. `reference` is a dataset of spectra
+    whose peaks new spectra are to be aligned onto.
     """
-    file, sheet = Path(path), None if samples is None else Path(samples)
-    return read_upload(
-        Upload(file, file.name, sheet, sheet.name if sheet else None, UploadOptions(**options), reference)
-    )
+    with TemporaryDirectory(prefix="panelsift-") as folder:
+        file = _as_file(path, Path(folder, "the table"))
+        sheet = None if samples is None else _as_file(samples, Path(folder, "the sample sheet"))
+        return read_upload(
+            Upload(file, file.name, sheet, sheet.name if sheet else None, UploadOptions(**options), reference)
+        )
+
+
+def _as_file(source: Any, spare: Path) -> Path:
+    if isinstance(source, str | PathLike):
+        return Path(source)
+    from panelsift.readers.frames import saved_frame  # loads Polars
+
+    return saved_frame(source, spare)

@@ -20,23 +20,25 @@ LEAST_GAP = 4.0
 LEAST_SHARE = 0.8
 
 
-def without_false_zeros(dataset: Dataset, notes: Notes) -> Dataset:
+def with_false_zeros_flagged(dataset: Dataset, notes: Notes) -> Dataset:
     """No transform is applied to logarithms, so a zero among values near 25 would count as 33 million times less."""
     values = dataset.values
-    if dataset.logged is False or dataset.format == "olink" or not _are_logged_intensities(values, dataset.logged):
+    if (
+        dataset.logged is False
+        or dataset.format == "olink"
+        or dataset.summary
+        or not _are_logged_intensities(values, dataset.logged)
+    ):
         return dataset
-    false = values == 0
-    if not false.any():
-        return dataset
-    false &= np.fmin.reduce(values, axis=0, where=~false, initial=np.inf) >= LEAST_LOG
-    if not false.any():
+    zeros = values == 0
+    if not zeros.any() or not zeros[:, np.fmin.reduce(values, axis=0, where=~zeros, initial=np.inf) >= LEAST_LOG].any():
         return dataset
     notes.warn(
         "zeros_as_missing",
-        f"The values look like logarithms and lie far above zero, so the zeros among them ({false.sum():,}) were read "
+        f"The values look like logarithms and lie far above zero, so the zeros among them ({zeros.sum():,}) were read "
         "as missing. If the values are no logarithms, set `logged` to false.",
     )
-    return replace(dataset, values=np.where(false, np.nan, values))
+    return replace(dataset, zeros_missing=True, below_limit=True)
 
 
 def _are_logged_intensities(values: Floats, logged: bool | None) -> bool:

@@ -37,7 +37,7 @@ class Drop:
 class Export:
     format: str
     title: str
-    # Columns, besides the ids and the quantity, that a file must have to be recognised. Of several choices, one will do.
+    # Columns, besides the ids and the quantity, that a file must have to be recognised: of choices, any one.
     signature: tuple[str | Choices, ...] = ()
     feature_id: Choices
     # Tells apart features that have the same id.

@@ -106,7 +106,9 @@ def with_quality(dataset: Dataset, table: Table) -> Dataset:
         notes.warn("above_range", f"{above.sum():,} values lie above their assay's ULOQ, and were read as the ULOQ.")
     notes.columns["mostly_below_lod"] = list(compress(dataset.features, (values < lod).mean(axis=0) > 0.5))[:1000]
     if "gene" in info and "accession" in info:
-        info["gene"] = [GENE_OF.get(key or "", gene) for key, gene in zip(info["accession"], info["gene"], strict=True)]
+        # An assay of a complex is named after all its genes: IL12A_IL12B.
+        symbols = (gene and gene.replace("_", ";") for gene in info["gene"])
+        info["gene"] = [GENE_OF.get(key or "", gene) for key, gene in zip(info["accession"], symbols, strict=True)]
 
     checks = [cells for title, cells in dataset.annotations.items() if QC_COLUMN.fullmatch(title)]
     verdicts: Column = [" ".join(cells[row] or "" for cells in checks) for row in range(len(values))]

@@ -1,18 +1,16 @@
 """The encoding of any text file, and the separator of a table."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import chardet
-import clevercsv
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
 
 SAMPLE_BYTES = 8 * 2**20
 # One accented letter cannot tell code pages apart, so only the commonest is a candidate.
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-SEPARATORS = [",", "\t", ";", "|"]
+SEPARATORS = ",\t;|"
 SAMPLE_LINE_LENGTH = 800
-# The library would try any other punctuation as quotes and escapes, which tables do not use.
-_CELL_CONTENT = re.compile(r'"[^"]*"?|[^\w\s.,;|+-]')
 
 
 def find_encoding(start: bytes) -> str | None:
@@ -21,8 +19,9 @@ def find_encoding(start: bytes) -> str | None:
     return "utf-8" if found == "ascii" else found
 
 
-def find_separator(lines: Iterable[str]) -> str | None:
-    """None if it is not clear. A single column is given a comma."""
-    sample = "\n".join(_CELL_CONTENT.sub("x", line[:SAMPLE_LINE_LENGTH]) for line in lines if line.strip())
-    dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
-    return None if dialect is None else dialect.delimiter or ","
+def find_separator(lines: Iterable[str], candidates: Sequence[str] = SEPARATORS) -> str:
+    """The candidate that gives the most regular table. Of equally good ones, the first."""
+    dialects = [SimpleDialect(separator, '"', "") for separator in candidates]
+    sample = "\n".join(line[:SAMPLE_LINE_LENGTH] for line in lines).replace("\0", "")
+    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
+    return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter or ","

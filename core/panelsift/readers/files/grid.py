@@ -7,6 +7,7 @@ from typing import Protocol, Self
 import polars as pl
 
 from panelsift.base.errors import InputError
+from panelsift.readers import limits
 from panelsift.readers.files.sources import Source
 
 BATCH_CELLS = 8_000_000
@@ -54,7 +55,7 @@ class ParquetGrid:
     separator: str | None = None
 
     def __init__(self, source: Source) -> None:
-        self._name = source.name
+        self._name, self._size = source.name, source.path.stat().st_size
         with self._reading():
             self._frame = pl.scan_parquet(source.whole(), glob=False, hive_partitioning=False)
             self._types = self._frame.collect_schema()
@@ -73,9 +74,15 @@ class ParquetGrid:
         casts = {dtype: pl.String for dtype in set(types) if not dtype.is_numeric() and not dtype.is_nested()}
         chosen = self._frame.select(pl.nth(columns))
         size = max(1, 4 * BATCH_CELLS // len(columns))
+        # Parquet stores a repeated cell once, so it is weighed like an archive: a cell takes two bytes of text or more.
+        limits.check_unpacked(self._name, unpacked := 2 * self._height * len(columns), self._size)
         for start in range(0, self._height, size):
             with self._reading():
                 batch = chosen.slice(start, size).collect().cast(casts)  # type: ignore[arg-type]
+            for cells in batch.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64)):
+                limits.check_text(self._name, cells.max() or 0, 0)  # type: ignore[arg-type]
+                unpacked += int(cells.sum())
+            limits.check_unpacked(self._name, unpacked, self._size)
             yield batch
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +19,15 @@ ZIP = b"PK\x03\x04"
 PARQUET = b"PAR1"
 OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 WORKBOOK_PART = "xl/workbook.xml"
+UNREAD_PACKING = {
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"BZh9": "bzip2",
+    b"\xfd7zX": "xz",
+    b"7z\xbc\xaf": "7-Zip",
+    b"Rar!": "RAR",
+}
+# What vendors deliver beside the table.
+COMPANION = re.compile(r"checksum|md5|sha256|readme|\.pdf$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,12 +77,14 @@ class Source:
             return self
         if "xl/workbook.bin" in members or "content.xml" in members:
             raise InputError(f"{self.name} is an xlsb or OpenDocument workbook. Save it as xlsx or CSV.")
-        if len(members) == 1 or wanted in members:
-            return replace(self, member=wanted if wanted in members else members[0])
+        tables = [member for member in members if not COMPANION.search(PureWindowsPath(member).name)] or members
+        if len(tables) == 1 or wanted in members:
+            return replace(self, member=wanted if wanted in members else tables[0])
         if wanted is not None:
-            raise unknown_name(f"file in {self.name} called", wanted, members)
+            raise unknown_name(f"file in {self.name} called", wanted, members, field="sheet")
         raise InputError(
-            f"{self.name} holds {len(members)} files: {quoted(members)}. Zip the table alone, or name it in `sheet`."
+            f"{self.name} holds {len(members)} files: {quoted(members)}. Zip the table alone, or name it in `sheet`.",
+            field="sheet",
         )
 
 

@@ -42,20 +42,20 @@ class _Recoded(io.RawIOBase):
 
 
 class TextGrid:
-    def __init__(self, source: Source, notes: Notes, encoding: str, separator: str | None) -> None:
+    def __init__(
+        self, source: Source, notes: Notes, encoding: str, separator: str | None, header_row: int | None
+    ) -> None:
         self._source, self._notes = source, notes
         self._encoding = codecs.lookup(encoding).name
         # Excel for Mac used to end lines with a carriage return alone.
         self._is_ready = self._encoding == "utf-8" and re.search(rb"\r[^\n]", source.read(2**20)) is None
-        self.separator = separator or self._find_separator()
+        self.separator = separator or self._find_separator((header_row or 1) - 1)
         notes.file |= {"type": "text", "encoding": self._encoding, "separator": self.separator}
 
-    def _find_separator(self) -> str:
+    def _find_separator(self, skip: int) -> str:
         with self._open() as stream:
-            lines = [line.decode().strip("\r\n") for line in islice(self._lines(stream), DIALECT_SAMPLE_LINES)]
-        if (separator := find_separator(lines)) is None:
-            raise InputError(f"It is not clear what separates the columns of {self._source.name}. Set `separator`.")
-        return separator
+            head = (line.decode().strip("\r\n") for line in islice(self._lines(stream), skip, None) if line.strip())
+            return find_separator(islice(head, DIALECT_SAMPLE_LINES))
 
     def rows(self) -> Iterator[list[str]]:
         with self._open() as stream:
@@ -87,7 +87,9 @@ class TextGrid:
                         yield io.BufferedReader(_Recoded(text), 2**16)
             except UnicodeError as error:
                 raise InputError(
-                    f"{self._source.name} is not {self._encoding} text throughout. Save it as UTF-8, or set `encoding`."
+                    f"{self._source.name} is not {self._encoding} text throughout. "
+                    "Save it as UTF-8, or set `encoding`.",
+                    field="encoding",
                 ) from error
 
     def _lines(self, stream: IO[bytes]) -> Iterator[bytes]:
@@ -129,73 +131,58 @@ class TextGrid:
         return b'"' in text and (text[:1] == b'"' or b'\n"' in text or self.separator.encode() + b'"' in text)
 
     def _parse(self, block: bytes, width: int, columns: Sequence[int], n_rows: int) -> pl.DataFrame:
+        """These columns. Any beyond the header's are read as well, and must be empty."""
         n_lines = _count(block, "\n") + (not block.endswith(b"\n"))
-        mend = "Most of its lines are blank or far shorter than the header: remove them."
-        limits.check_limit(self._source.name, n_lines * width, max(4 * len(block), 20_000_000), "empty cells", mend)
-        # Polars notices surplus cells only when it reads every column, so an irregular block is read whole.
-        is_whole = list(columns) == list(range(width))
-        is_regular = not is_whole and _count(block, self.separator) == (width - 1) * n_lines + 1
-        try:
-            try:
-                batch = self._cells(block, width, columns if is_regular else None, truncate=False)
-            except pl.exceptions.ComputeError:
-                batch = self._cells(block, width, None, truncate=True)
-                self._check_surplus(block, width, n_rows)
-        except pl.exceptions.PolarsError as error:
-            block.decode()  # the other possible cause
-            raise self._stray_quote(block, n_rows) from error
-        spare = batch.drop_in_place(f"column_{width}")
-        if spare.null_count() < len(spare) and len(overfull := (spare.str.strip_chars() != "").arg_true()):
-            raise self._overfull(n_rows + overfull[0], width)
-        if not (is_whole or is_regular):
-            batch = batch[:, list(columns)]
-        if batch.to_series(-1).null_count() > 1 and _count(block, self.separator) <= (width - 1) * n_lines:
-            self._warn_of_short_row(block, width, n_rows)
-        return batch.slice(1)
-
-    def _cells(self, block: bytes, width: int, columns: Sequence[int] | None, truncate: bool) -> pl.DataFrame:
-        """These columns or all, and a spare one for the first cell beyond the header's."""
+        is_regular = _count(block, self.separator) == (width - 1) * n_lines + 1
+        widest = width + 1 if is_regular else self._widest(block, width, n_rows)
+        mend = "Most of its lines are blank or far shorter than the longest: remove them."
+        limits.check_limit(self._source.name, n_lines * widest, max(4 * len(block), 20_000_000), "empty cells", mend)
         frame = pl.scan_csv(
-            block,
+            self.separator.encode() * (widest - width - 1) + block if widest > width + 1 else block,
             has_header=False,
             separator=self.separator,
             quote_char='"' if self._quotes_cells(block) else None,
-            schema={f"column_{index}": pl.String for index in range(width + 1)},
-            truncate_ragged_lines=truncate,
+            schema={f"column_{index}": pl.String for index in range(widest)},
+            truncate_ragged_lines=True,
         )
-        return (frame if columns is None else frame.select(pl.nth(*columns, width))).collect()
-
-    def _check_surplus(self, block: bytes, width: int, n_rows: int) -> None:
-        """Empty cells beyond the header's are only padding."""
-        for number, row in enumerate(self._records(io.BytesIO(block)), n_rows):
-            if any(map(str.strip, row[width:])):
-                raise self._overfull(number, width)
-
-    def _overfull(self, number: int, width: int) -> InputError:
-        return InputError(
-            f"Row {number} of {self._source.name} has more cells than the header's {width}. Name every column, and "
-            f"put quotes around any cell that contains {self.separator!r}."
-        )
-
-    def _warn_of_short_row(self, block: bytes, width: int, n_rows: int) -> None:
-        if any(warning.code == "short_rows" for warning in self._notes.warnings):
-            return
-        for number, row in enumerate(self._records(io.BytesIO(block)), n_rows):
-            if len(row) < width and sum(map(bool, row)) > 2:
-                self._notes.warn(
-                    "short_rows",
-                    f"Row {number} of {self._source.name} has {len(row)} cells, and the header {width}. The last "
-                    "cells of such rows were read as missing. Check that none was lost from the middle.",
+        try:
+            batch = (
+                frame if list(columns) == list(range(width)) else frame.select(pl.nth(*columns, *range(width, widest)))
+            ).collect()
+        except pl.exceptions.PolarsError as error:
+            raise self._stray_quote(block, n_rows) from error
+        for spare in (batch.drop_in_place(f"column_{index}") for index in range(width, widest)):
+            if spare.null_count() < len(spare) and len(overfull := (spare.str.strip_chars() != "").arg_true()):
+                raise InputError(
+                    f"Row {n_rows + overfull[0]} of {self._source.name} has more cells than the header's {width}. "
+                    f"Name every column, and put quotes around any cell that contains {self.separator!r}."
                 )
-                return
+        return batch.slice(1)
+
+    def _widest(self, block: bytes, width: int, n_rows: int) -> int:
+        """At least the number of cells in the longest line. Warns of the first line that is too short."""
+        lines = block.split(b"\n")
+        counts = np.array([line.count(self.separator.encode()) + 1 for line in lines])
+        limits.check_limit(self._source.name, counts.max(), limits.MAX_COLUMNS, "columns")
+        if not any(warning.code == "short_rows" for warning in self._notes.warnings):
+            short = np.flatnonzero((counts < width) & (counts > 2)).tolist()
+            # An odd number of quotes is a cell that goes on in another line.
+            for row in (row for row in short if lines[row].count(b'"') % 2 == 0):
+                if sum(map(bool, lines[row].strip().split(self.separator.encode()))) > 2:
+                    self._notes.warn(
+                        "short_rows",
+                        f"Row {n_rows + row} of {self._source.name} has {counts[row]} cells, and the header {width}. "
+                        "The last cells of such rows were read as missing. Check that none was lost from the middle.",
+                    )
+                    break
+        return int(counts.max())
 
     def _stray_quote(self, block: bytes, n_rows: int) -> InputError:
-        separator = re.escape(self.separator.encode())
-        cell = rb'(?:"(?:[^"]|"")*+"\r?|[^"\n%b]*+)' % separator
-        sound = re.match(rb"(?:%b[\n%b])*+" % (cell, separator), block)
-        line = n_rows + block.count(b"\n", 0, sound.end() if sound else 0)
+        lines = block.decode().split("\n")  # undecodable text is the other reason why Polars gives up
+        row = next((row for row, line in enumerate(lines) if line.count('"') % 2), None)
+        place = "A line" if row is None else f"Line {n_rows + row}"
         return InputError(
-            f"Line {line} of {self._source.name} has a quotation mark that does not enclose a whole cell. "
+            f"{place} of {self._source.name} has a quotation mark that does not enclose a whole cell. "
             "Remove it, or save the file again from a spreadsheet."
         )
 

@@ -16,11 +16,16 @@ from panelsift.readers.files.sources import ZIP, Source, check_entries, unpackin
 from panelsift.readers.notes import Notes
 
 MEND = "Delete stray cells far from the table, or save the sheet as CSV."
+# A first worksheet with more different numbers than this is taken to be the measurements.
+MANY_NUMBERS = 2000
 FILLED_CELL = r"""\sr\s*=\s*["'][A-Za-z]+[0-9]+["'](?:[^>]*[^>/])?>"""
 SHARED_TEXT = re.compile(rb"""t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})""")
 
 
-def read_workbook(source: Source, wanted: str | None, notes: Notes) -> FrameGrid:
+def read_workbook(
+    source: Source, wanted: str | None, notes: Notes, spare: str | None, of_measurements: bool
+) -> FrameGrid:
+    """The `wanted` worksheet, or else the first that holds a table. The `spare` one is the sample sheet."""
     content = source.whole()
     if isinstance(content, Path):
         limits.check_limit(source.name, content.stat().st_size, limits.MAX_TEXT_BYTES, "bytes", MEND)
@@ -30,21 +35,42 @@ def read_workbook(source: Source, wanted: str | None, notes: Notes) -> FrameGrid
     try:
         book = fastexcel.read_excel(content)
         if wanted is not None and wanted not in book.sheet_names:
-            raise unknown_name(f"worksheet in {source.name} called", wanted, book.sheet_names)
-        for name in book.sheet_names if wanted is None else [wanted]:
+            raise unknown_name(f"worksheet in {source.name} called", wanted, book.sheet_names, field="sheet")
+        names = [name for name in book.sheet_names if name != spare] if wanted is None else [wanted]
+        for name in names:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.height > 1 and sheet.width > 1 and (sheet.visible == "visible" or wanted):
                 break
         else:
             raise InputError(f"{source.name} has no table in {quoted([wanted] if wanted else book.sheet_names)}.")
         numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        if of_measurements:
+            _check_holds_the_data(source.name, book, names[names.index(name) :], numbers)
         cells = _exact(sheet.to_polars(), numbers)
     except fastexcel.FastExcelError as error:
         raise InputError(f"{source.name} cannot be opened as a workbook. Save it as xlsx, with no password.") from error
     notes.file |= {"type": "workbook", "worksheet": name}
-    if wanted is None and len(book.sheet_names) > 1:
+    if len(book.sheet_names) > 1:
         notes.file["other_worksheets"] = [other for other in book.sheet_names if other != name]
     return FrameGrid(cells)
+
+
+def _check_holds_the_data(filename: str, book: fastexcel.ExcelReader, names: list[str], first: pl.DataFrame) -> None:
+    """A worksheet of settings or of samples may come before the measurements, which are far more numbers."""
+
+    def count(numbers: pl.DataFrame) -> int:
+        return pl.concat([pl.Series(dtype=pl.Float64), *numbers.get_columns()]).drop_nulls().n_unique()
+
+    if len(names) == 1 or (own := count(first)) > MANY_NUMBERS:
+        return
+    for name in names[1:]:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
+        if sheet.visible == "visible" and (other := count(sheet.to_polars())) > 5 * max(own, 5):
+            raise InputError(
+                f"Worksheet {names[0]!r} of {filename} holds {own:,} different numbers, and {name!r} holds {other:,}. "
+                f"Set `sheet` to the one with the measurements: {quoted(names, 20)}.",
+                field="sheet",
+            )
 
 
 def _exact(texts: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,9 @@ from panelsift.readers.tables.table import Table
 def plain_long_table(table: Table) -> LongExport | None:
     """A description of a long table that is no vendor's, from the options and the names of its columns."""
     options = table.options
-    too_wide = len(table.names) > 200 and not options.quantity
+    # `quantity` may also name one of several sets of samples' columns.
+    too_wide = options.quantity not in table.names if options.quantity else len(table.names) > 200
+    too_wide &= not (options.quantity and options.sample_id)
     if options.layout != "long" and (options.layout != "auto" or too_wide):
         return None
 
@@ -41,14 +43,19 @@ def plain_long_table(table: Table) -> LongExport | None:
         if options.layout == "long":
             raise InputError(
                 f"It is not clear which columns of {table.name} hold the sample, the feature and the value. "
-                f"Set `sample_id`, `feature_id` and `quantity`, from {quoted(table.names)}."
+                f"Set `sample_id`, `feature_id` and `quantity`, from {quoted(table.names)}.",
+                field="sample_id",
             )
         return None
     is_guess = options.layout == "auto" and not (options.feature_id or options.quantity)
     if is_guess and len(table.names) > 3 and not _repeats(table, sample[0]):
         return None
     if len(quantity) > 1:
-        raise InputError(f"{table.name} has several columns of values: {quoted(quantity)}. Choose one with `quantity`.")
+        raise InputError(
+            f"{table.name} has several columns of values: {quoted(quantity)}. Choose one with `quantity`.",
+            field="quantity",
+        )
+    table.notes.columns["layout_rule"] = "columns of samples, features and values" if is_guess else "option"
     return LongExport(
         format="table",
         title="a long table",

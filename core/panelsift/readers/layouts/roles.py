@@ -1,5 +1,6 @@
 """Which of a plain table's variables are features, and which describe the samples."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -8,8 +9,10 @@ import numpy as np
 from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
-from panelsift.data.vocabulary import CODE_OR_ANALYTE, describes_samples, is_named, series
+from panelsift.data.vocabulary import CODE_OR_ANALYTE, describes_samples, has_unit, is_named, series
+from panelsift.preprocessing.spec import LARGEST_LOG
 from panelsift.readers import limits
+from panelsift.readers.notes import EXAMPLES
 from panelsift.readers.tables.numbers import GARBLED, NUMBER, TEXT, States
 from panelsift.readers.tables.table import Table
 
@@ -17,7 +20,18 @@ MAX_CODE = 10
 MIN_INDEX_ROWS = 8
 # The reasons for which a variable is an annotation, as the user sees them.
 CHOSEN, NAMED, WORDS, UNNAMED, CODES, INDEX = "option", "name", "text", "no name", "codes", "row index"
-SERIAL = "serial number"
+SERIAL, UNIT, DATES, WHOLE = "serial number", "unit", "dates", "whole numbers"
+SEEN = {
+    CODES: "a few whole numbers",
+    INDEX: "a count of the rows",
+    DATES: "dates",
+    WHOLE: "codes or serial numbers among fractions",
+    UNIT: "a unit or ratio in the name, which the others lack",
+}
+_DAY, _MONTH, _YEAR = "(?:0[1-9]|[12][0-9]|3[01])", "(?:0[1-9]|1[0-2])", "(?:19|20)[0-9]{2}"
+DATE_FORMS = (f"{_YEAR}{_MONTH}{_DAY}(?:[0-9]{{4}}|[0-9]{{6}})?", _DAY + _MONTH + _YEAR, _MONTH + _DAY + _YEAR)
+# Spreadsheets count days from 1900, and computers seconds from 1970: the years 1990 to 2040 in each.
+DAY_COUNTS, SECOND_COUNTS = (32_874, 51_136), (6.3e8, 2.2e9)
 
 
 def annotation_reasons(
@@ -29,7 +43,12 @@ def annotation_reasons(
     if unknown := sorted(
         {*options.annotations, *options.features} - {*names, *map(table.label, range(len(table.names)))}
     ):
-        raise unknown_name("column", unknown[0], filter(None, names))
+        raise unknown_name(
+            "column",
+            unknown[0],
+            filter(None, names),
+            field="features" if unknown[0] in options.features else "annotations",
+        )
     forced = set(options.features)
     reasons = {}
     for index, name in enumerate(names):
@@ -39,14 +58,22 @@ def annotation_reasons(
     wordy = holds_words(values, states, undecided, texts)
     reasons |= dict.fromkeys(np.flatnonzero(wordy).tolist(), WORDS)
     numeric = undecided & ~wordy & (states < TEXT).all(axis=0)
-    coded = _outside_series(names, _coded(values, numeric), numeric)
-    if coded:
-        table.notes.warn(
-            "columns_set_aside",
-            f"{quoted(names[index] for index in coded)} hold a few whole numbers or a row count, so they were read as "
-            "annotations. List any that is a measurement in `features`.",
-        )
-    return dict(sorted((reasons | coded).items()))
+    unlike = _named_apart(names, numeric) | _outside_series(names, _coded(values, numeric), numeric)
+    for reason, seen in SEEN.items():
+        if found := [names[index] for index in sorted(unlike) if unlike[index] == reason]:
+            table.notes.warn(
+                "columns_set_aside",
+                f"{quoted(found, EXAMPLES)} were read as annotations, and not as features: they have {seen}. List any "
+                "that is a feature in `features`.",
+            )
+    return dict(sorted((reasons | unlike).items()))
+
+
+def _named_apart(names: Sequence[str], numeric: Bools) -> dict[int, str]:
+    """Clinical assays beside the proteins. They often define the diagnosis, and would then make any panel."""
+    columns = np.flatnonzero(numeric).tolist()
+    with_unit = [index for index in columns if has_unit(names[index])]
+    return dict.fromkeys(with_unit if 2 * len(with_unit) < len(columns) else [], UNIT)
 
 
 def _reason_in_name(names: Sequence[str], index: int, values: Floats) -> str | None:
@@ -94,7 +121,7 @@ def holds_words(values: Floats, states: States, among: Bools, texts: Callable[[l
 
 
 def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
-    """Labels, batches and row counts typed as numbers, under names that do not give them away."""
+    """Labels, batches, dates and row counts typed as numbers, under names that do not give them away."""
     whole = numeric.copy()
     for rows in (values[:16], values):
         whole[whole] = are_whole(rows[:, whole])
@@ -103,7 +130,11 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
     small = whole & varied & (lowest >= -1) & (highest <= MAX_CODE)
     # Among counts, small whole numbers are no surprise: only a rare two-valued column stands out.
     among_counts = 2 * small.sum() >= varied.sum() or small.sum() > max(20, 0.02 * varied.sum())
-    among_counts |= 2 * (whole & varied).sum() > varied.sum() > 50
+    large = np.flatnonzero(whole & varied & ~small).tolist()
+    if 2 * (whole & varied).sum() > varied.sum() > 50:
+        # Rounded intensities are whole too, but stay far from the codes.
+        glimpse = values[:2000, large[:: len(large) // 200 + 1]]
+        among_counts |= ((glimpse > 0) & (glimpse <= MAX_CODE)).any(axis=0).sum() > 0.1 * glimpse.shape[1]
     found = {}
     for index in np.flatnonzero(small).tolist():
         levels, counts = np.unique(values[~np.isnan(values[:, index]), index], return_counts=True)
@@ -116,11 +147,31 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
             found[index] = CODES
     if among_counts and len(found) > max(3, 0.002 * varied.sum()):
         found = {}
+    fractional = varied & ~whole
+    is_rare = len(large) <= min(10, fractional.sum() / 3)
+    among_logs = highest[fractional].max(initial=0) < LARGEST_LOG
+    for index in large:
+        if (is_rare or lowest[index] > 1e6) and _are_dates(values[:, index], is_rare):
+            found[index] = DATES
+        elif is_rare and lowest[index] > MAX_CODE:
+            numbers = values[~np.isnan(values[:, index]), index]
+            has_few_levels = len(np.unique(numbers)) <= min(MAX_CODE, len(numbers) / 4)
+            if has_few_levels or (among_logs and lowest[index] >= 1000 and fractional.sum() >= 20):
+                found[index] = WHOLE
     if len(values) >= MIN_INDEX_ROWS:
         for index in np.flatnonzero(whole & np.isin(lowest, (0, 1)) & (highest - lowest == len(values) - 1)).tolist():
             if (np.diff(np.sort(values[:, index])) == 1).all():
                 found[index] = INDEX
     return found if len(found) < numeric.sum() else {}
+
+
+def _are_dates(values: Floats, among_fractions: bool) -> bool:
+    numbers = values[~np.isnan(values)]
+    if len(numbers) < 4:
+        return False
+    if among_fractions and any(low < numbers.min() < numbers.max() < high for low, high in (DAY_COUNTS, SECOND_COUNTS)):
+        return True
+    return any(all(re.fullmatch(form, f"{number:08.0f}") for number in numbers) for form in DATE_FORMS)
 
 
 def check_shape(table: Table, n_samples: int, n_features: int) -> None:

@@ -1,9 +1,12 @@
 """Plain tables with a column a sample."""
 
+import re
+from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
 
+from panelsift.base.errors import InputError, quoted
 from panelsift.base.schema import Bools, Ints
 from panelsift.data import vocabulary
 from panelsift.data.dataset import Dataset
@@ -14,6 +17,14 @@ from panelsift.readers.tables.annotations import annotations, distinct_names, fe
 from panelsift.readers.tables.cells import Cells
 from panelsift.readers.tables.numbers import GARBLED, NUMBER
 from panelsift.readers.tables.table import Table
+
+_KIND = (
+    "(?P<quantity>(?:(?:raw|norm|normali[sz]ed|log2|lfq|maxlfq|total|unique|spectral|psm|peptides?|spec)[ _.]?){0,2}"
+    "(?:abundances?|intensity|area|height|ibaq|lfq|top3|quantity|counts?|psms|peptides|coverage|raw|normali[sz]ed))"
+)
+QUANTITY = [
+    re.compile(pattern, re.I) for pattern in (f"{_KIND}[ _.:]+(?P<sample>.+)", f"(?P<sample>.+?)[ _.:]+{_KIND}")
+]
 
 
 def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) -> Dataset:
@@ -40,11 +51,17 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
     unwanted = [column for column in used.tolist() if table.names[column] in options.drop_samples]
     numeric = np.setdiff1d(used, [*about, *unwanted]).tolist()
     glimpse = cells.values[plain[:: len(plain) // 1000 + 1]]
+    others, sample_of = _other_quantities(table, numeric)
+    numeric = [column for column in numeric if column not in others]
     about = sorted({*about, *statistics_columns(table.names, glimpse, numeric, sheet_ids, table.notes)})
     table.texts(about)
-    id_column = table.find(options.feature_id) if options.feature_id else _feature_column(table, about, wordy, plain)
+    id_column = (
+        table.find(options.feature_id, "feature_id")
+        if options.feature_id
+        else _feature_column(table, about, wordy, plain)
+    )
     table.notes.drop("samples", "`drop_samples`", [table.names[column] for column in unwanted])
-    measured = np.setdiff1d(used, [*about, id_column, *unwanted])
+    measured = np.setdiff1d(used, [*about, id_column, *unwanted, *others])
     roles.check_shape(table, len(measured), len(rows))
 
     titles = [own or first for own, first in zip(table.column(id_column, rows), titles, strict=True)]
@@ -62,7 +79,7 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
     mend = " Or set `feature_id` to a column whose names are all different."
     row_numbers = [table.row_number(row) for row in feature_rows]
     features = distinct_names(table, "feature name", table.column(id_column, feature_rows), "row", row_numbers, mend)
-    header = vocabulary.run_names([table.names[column] for column in measured])
+    header = vocabulary.run_names([sample_of.get(column, table.names[column]) for column in measured])
     info = [
         next((table.column(column, feature_rows) for column in about if is_named(pattern, table.names[column])), None)
         for pattern in (vocabulary.ACCESSION, vocabulary.GENE)
@@ -81,6 +98,29 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
             features, info[0] if info[0] and any(map(vocabulary.accessions, info[0])) else None, info[1]
         ),
     )
+
+
+def _other_quantities(table: Table, columns: list[int]) -> tuple[set[int], dict[int, str]]:
+    """Where each sample has a column for several quantities: those not chosen, and the chosen ones' sample names."""
+    found: dict[str, dict[int, str]] = {}
+    for column in columns:
+        if match := next(filter(None, (pattern.fullmatch(table.names[column][:200]) for pattern in QUANTITY)), None):
+            found.setdefault(match["quantity"], {})[column] = match["sample"]
+    sets = Counter(frozenset(samples.values()) for samples in found.values())
+    found = {
+        kind: samples for kind, samples in found.items() if len(samples) > 1 and sets[frozenset(samples.values())] > 1
+    }
+    if not found:
+        return set(), {}
+    if (chosen := table.options.quantity) not in found:
+        raise InputError(
+            f"{table.name} has several quantities for each sample: {quoted(found)}. Choose one with `quantity`.",
+            field="quantity",
+        )
+    samples = found.pop(chosen)
+    table.notes.columns |= {"quantity": chosen, "other_quantities": list(found)}
+    table.notes.headers |= {table.names[column]: name for column, name in samples.items()}
+    return {column for other in found.values() for column in other}, samples
 
 
 def _feature_column(table: Table, about: list[int], wordy: Bools, rows: Ints) -> int:

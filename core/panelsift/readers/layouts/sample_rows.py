@@ -20,6 +20,7 @@ MIN_RISING_ROWS = 6
 
 def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
     table = cells.table
+    rows = _without_unwanted(table, rows, used)
 
     def texts(columns: list[int]) -> list[Column]:
         return [[column[row] for row in rows.tolist()] for column in table.texts(columns)]
@@ -28,7 +29,7 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
     reasons = roles.annotation_reasons(table, table.names, cells.values[whole], cells.states[whole], texts)
     blank = set(range(len(table.names))) - set(used.tolist())
     reasons = {column: reason for column, reason in reasons.items() if column not in blank}
-    if used[0] not in reasons and _holds_serial_numbers(cells, rows, used, reasons):
+    if reasons.get(used[0], roles.WHOLE) == roles.WHOLE and _holds_serial_numbers(cells, rows, used, reasons):
         reasons[used[0]] = roles.SERIAL
     typed = [column for column, reason in reasons.items() if reason not in (roles.CODES, roles.INDEX)]
     described = dict(zip(typed, texts(typed), strict=True))
@@ -44,6 +45,7 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
         samples = [str(number + 1) for number in range(len(rows))]
     else:
         mend = " If these are replicates, set `sample_id` to a column that tells them apart."
+        mend += " If they are blanks or pools, list them in `drop_samples`."
         mend += " If the column holds no ids, list it in `annotations`."
         mend += " If the table has a row for each measurement, set `layout` to `long`."
         samples = distinct_names(table, "sample id", table.column(id_column, rows), "row", row_numbers, mend)
@@ -75,6 +77,20 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
         feature_info=feature_info(features),
         has_ids=not counted,
     )
+
+
+def _without_unwanted(table: Table, rows: Ints, used: Ints) -> Ints:
+    """Blanks and pools go before anything is judged, since they may share one name and hold odd cells."""
+    unwanted, chosen = set(table.options.drop_samples), table.options.sample_id
+    if not unwanted:
+        return rows
+    patterns = (vocabulary.SAMPLE_ID, vocabulary.RUN_ID)
+    named = [column for pattern in patterns for column in used.tolist() if is_named(pattern, table.names[column])]
+    ids = table.column(table.find(chosen, "sample_id") if chosen else (*named, used[0])[0], rows)
+    if not unwanted <= set(ids) or unwanted >= set(ids):
+        return rows
+    table.notes.drop("samples", "`drop_samples`", [name for name in ids if name in unwanted])
+    return rows[[name not in unwanted for name in ids]]
 
 
 def _holds_serial_numbers(cells: Cells, rows: Ints, used: Ints, reasons: dict[int, str]) -> bool:
@@ -120,7 +136,7 @@ def _check_header(cells: Cells, column: int, row: int) -> None:
 
 def _id_column(table: Table, described: dict[int, Column], reasons: dict[int, str]) -> int | None:
     if table.options.sample_id is not None:
-        return table.find(table.options.sample_id)
+        return table.find(table.options.sample_id, "sample_id")
     free = [
         column
         for column in sorted(described)

@@ -1,7 +1,7 @@
-"""Plain wide tables: which rows hold data, and along which side the samples lie."""
+"""Plain wide tables: which rows hold data, and whether the reading is plausible."""
 
-import re
 from collections.abc import Collection
+from itertools import combinations
 
 import numpy as np
 
@@ -9,16 +9,18 @@ from panelsift.base.errors import InputError, quoted
 from panelsift.base.schema import Ints
 from panelsift.data import vocabulary
 from panelsift.data.dataset import Dataset
-from panelsift.data.vocabulary import is_named, run_name
+from panelsift.data.vocabulary import is_named
+from panelsift.readers.layouts.orientation import ASSUMED, COLUMNS, ROWS, TEXT_COLUMN, Sides, orientation
 from panelsift.readers.layouts.sample_columns import read_sample_columns
 from panelsift.readers.layouts.sample_rows import read_sample_rows
 from panelsift.readers.tables.cells import Cells, read_cells
-from panelsift.readers.tables.numbers import MISSING, NUMBER, TEXT
+from panelsift.readers.tables.numbers import MISSING, NUMBER
+from panelsift.readers.tables.stacked import only_table
 from panelsift.readers.tables.table import Table
 
-LIKE_SAMPLE = re.compile(
-    r"(?i:(?:s|sample|run|patient|pt|subject|ctrl|control|case|healthy|normal|tumou?r|cancer|wt|ko|qc)[ _.-]?\d.*)"
-)
+# A table of another structure, read with a row a sample, has no more "features" than this.
+HANDFUL = 30
+MOST_CLASSES = 20
 
 
 def read_wide(table: Table, sheet_ids: Collection[str]) -> Dataset:
@@ -34,11 +36,72 @@ def read_wide(table: Table, sheet_ids: Collection[str]) -> Dataset:
             "commas, semicolons or tabs."
         )
     rows = _data_rows(cells, used)
-    layout = table.options.layout if table.options.layout != "auto" else _layout(cells, rows, used, sheet_ids)
-    table.notes.columns["layout"] = layout
-    if layout == "samples_in_rows":
-        return read_sample_rows(cells, rows, used)
-    return read_sample_columns(cells, rows, used, sheet_ids)
+    options = table.options
+    if options.header_row is None and (np.diff(rows) > 1).any():
+        only_table(table.grid.rows(), table.name)
+    if options.layout != "auto":
+        rule, layout = "option", str(options.layout)
+    elif options.feature_id or options.sample_id:
+        rule, layout = "option", COLUMNS if options.feature_id else ROWS
+    else:
+        rule, layout = orientation(Sides.of(cells, rows, used, sheet_ids))
+    table.notes.columns |= {"layout": layout, "layout_rule": rule}
+    if layout == COLUMNS:
+        return read_sample_columns(cells, rows, used, sheet_ids)
+    dataset = read_sample_rows(cells, rows, used)
+    if rule != "option":
+        _check_not_long(dataset, table)
+    if rule in (TEXT_COLUMN, ASSUMED):
+        _check_not_turned(dataset, table, rule)
+    return dataset
+
+
+def _check_not_long(dataset: Dataset, table: Table) -> None:
+    """Names that repeat down a column are features if they are called so, or if they cross another column's."""
+    n_rows = len(dataset.samples)
+    if len(dataset.features) > HANDFUL or len(dataset.annotations) > 2 * HANDFUL:
+        return
+    repeating = {name: cells for name, cells in dataset.annotations.items() if 2 <= len(set(cells)) <= n_rows / 2}
+    # `target` is also what a label is called.
+    unexplained = [name for name in repeating if not vocabulary.describes_samples(name)]
+    found = [
+        name
+        for name in unexplained
+        if vocabulary.names_features(name) or all(map(vocabulary.accessions, repeating[name]))
+    ]
+    if dataset.has_ids:
+        found = [name for name in found if is_named(vocabulary.ACCESSION, name)]
+    elif not found and len(dataset.features) <= 2:
+        for pair in combinations(repeating, 2):
+            if len(set(zip(*(repeating[name] for name in pair), strict=True))) == n_rows:
+                found += [name for name in pair if name in unexplained and len(set(repeating[name])) > 2]
+    if found:
+        raise InputError(
+            f"The names in {quoted(found, 3)} of {table.name} repeat as in a long table, with a row for each "
+            f"measurement. If it is one, set `layout` to `long`, and `sample_id`, `feature_id` and `quantity` from "
+            f"{quoted(filter(None, table.names), 20)}. If each row is a sample, set `layout` to `samples_in_rows`.",
+            field="layout",
+        )
+
+
+def _check_not_turned(dataset: Dataset, table: Table, rule: str) -> None:
+    n_samples, n_features = dataset.values.shape
+    has_label = any(
+        2 <= len(set(cells) - {None}) <= min(MOST_CLASSES, n_samples - 1) for cells in dataset.annotations.values()
+    )
+    examples = quoted(dataset.samples, 3)
+    if n_samples >= 10 * max(n_features, 10) and not has_label:
+        raise InputError(
+            f"{table.name} would have {n_samples:,} samples ({examples}), only {n_features} features and no labels. "
+            "Set `layout` to `samples_in_columns` if its rows are features, or else to `samples_in_rows`.",
+            field="layout",
+        )
+    if rule == ASSUMED or not has_label:
+        table.notes.warn(
+            "layout_assumed",
+            f"Nothing in {table.name} shows whether its rows or its columns are the samples. Its rows ({examples}) "
+            "were read as samples. If they are features, set `layout` to `samples_in_columns`.",
+        )
 
 
 def _data_rows(cells: Cells, used: Ints) -> Ints:
@@ -67,78 +130,9 @@ def _data_rows(cells: Cells, used: Ints) -> Ints:
             break
     rows, footer = rows[:end], [first[row] or "" for row in rows[end:]]
     table.notes.drop("rows", "a total or a note under the table", footer)
+    limits = {row for row in rows[:5] + rows[-10:] if is_named(vocabulary.ASSAY_ROW, first[row] or "")}
+    table.notes.drop("rows", "an assay's limit or unit", [first[row] or "" for row in sorted(limits)])
+    rows = [row for row in rows if row not in limits]
     if not rows:
         raise InputError(f"{table.name} has a header but no rows of data under it.")
     return np.array(rows)
-
-
-def _layout(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collection[str]) -> str:
-    table, options = cells.table, cells.table.options
-    if options.feature_id or options.sample_id:
-        return "samples_in_columns" if options.feature_id else "samples_in_rows"
-    header = [table.names[column] for column in used[1:]]
-    first = [cell for cell in table.column(used[0], rows) if cell]
-    is_text, is_filled = (
-        (found if len(rows) == len(found) else found[rows]).take(used, axis=1)
-        for found in (cells.states == TEXT, cells.states != MISSING)
-    )
-    # Where samples are in columns, a row of labels has text right across.
-    n_text = is_text[:, 1:].sum(axis=1)
-    of_labels = is_filled[:, 0] & (n_text > 1) & (n_text == is_filled[:, 1:].sum(axis=1))
-    wordy = 2 * is_text[~of_labels].sum(axis=0) > is_filled[~of_labels].sum(axis=0)
-    text_names = [table.names[column] for column in used[wordy]]
-
-    def in_sheet(found: list[str]) -> float:
-        return sum(run_name(name) in sheet_ids for name in found) / max(len(found), 1) if sheet_ids else 0
-
-    def described(found: list[str]) -> bool:
-        return any(
-            not (LIKE_SAMPLE.fullmatch(name) or vocabulary.names_features(name))
-            for name in filter(vocabulary.describes_samples, found)
-        )
-
-    def like_samples(found: list[str]) -> bool:
-        matches = [LIKE_SAMPLE.fullmatch(name) or run_name(name) != name for name in found[:200]]
-        return 2 * sum(map(bool, matches)) > len(matches)
-
-    def like_features(found: list[str]) -> bool:
-        return 2 * sum(bool(vocabulary.accessions(name)) for name in found[:200]) > len(found[:200])
-
-    # The first piece of evidence decides: True for samples in columns, False for samples in rows.
-    evidence = [
-        (in_sheet(header) > max(0.5, in_sheet(first)), True),
-        (of_labels.all() or (in_sheet(first) > 0.5 and wordy[0]), False),
-        (any(is_named(vocabulary.SAMPLE_ID, name) and vocabulary.squashed(name) != "id" for name in header), False),
-        (
-            of_labels.any()
-            and not (of_labels.all() or wordy[1:].any() or like_samples(first) or table.names[used[0]] in first),
-            True,
-        ),
-        (any(map(vocabulary.names_features, text_names)) and not described(text_names[1:]), True),
-        (vocabulary.names_features(table.names[used[0]]) and not described(header), True),
-        (
-            described(
-                [
-                    name
-                    for name in filter(vocabulary.describes_samples, header)
-                    if not is_named(vocabulary.ABOUT_FEATURES, name)
-                ]
-            ),
-            False,
-        ),
-        (like_samples(header) and not like_samples(first), True),
-        (like_features(first) and not like_features(header), True),
-        (any(name in first for name in options.annotations), True),
-        (bool(wordy[1:].any()) or like_samples(first) or like_features(header), False),
-        (described(first[:100] + first[-100:]), True),
-        (vocabulary.describes_samples(table.names[used[0]]) or not wordy[0], False),
-    ]
-    for holds, in_columns in evidence:
-        if holds:
-            return "samples_in_columns" if in_columns else "samples_in_rows"
-    table.notes.warn(
-        "layout_assumed",
-        f"Nothing in {table.name} shows whether its rows or its columns are the samples. Its rows ({quoted(first, 3)}) "
-        "were read as samples. If they are features, set `layout` to `samples_in_columns`.",
-    )
-    return "samples_in_rows"

@@ -35,7 +35,7 @@ class Sheet:
 
 def read_sheet(source: Source, options: UploadOptions, header: bool = True) -> Sheet:
     notes = Notes()
-    grid, _ = open_grid(source.entered(options.sheet), options, notes)
+    grid, _ = open_grid(source.entered(options.sheet), options, notes, of_measurements=False)
     number, cells = find_header(grid, source.name)
     table = Table(grid, source.name, options, notes, (number, cells) if header else (number - 1, [""] * len(cells)))
     n_cells = max(len(cells), 10) * grid.count_rows(limits.MAX_TEXT_CELLS // len(cells))

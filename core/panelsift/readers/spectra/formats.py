@@ -20,12 +20,9 @@ if TYPE_CHECKING:
 # Far above any time-of-flight spectrum, and low enough that one never fills a worker's memory.
 MAX_BYTES = 128 * 2**20
 
-_NUMBER = r'"?[-+]?(?:\d+%s|\.\d+)(?:[eE][-+]?\d+)?"?'
-# Where the data start: two numbers, which hold commas only if no comma stands between them.
+# Where the data start: two numbers, in which a comma may be a decimal mark.
 _FIRST_PAIR = re.compile(
-    r"^[ \t]*(?:{0} *(,) *{0}|{1} *([\t; ]) *{1})[ \t]*$".format(
-        _NUMBER % r"(?:\.\d*)?", _NUMBER % r"(?:[.,]\d{3})*(?:[.,]\d*)?"
-    ),
+    r"^[ \t]*(?:{0} *, *{0}|{1}[ \t;]+{1})[ \t]*$".format(r'"?[-+.\d][-+.\deE]*"?', r'"?[-+.\d][-+.,\deE]*"?'),
     re.MULTILINE,
 )
 # Instruments write a few lines of settings above the numbers.
@@ -100,11 +97,14 @@ def parse_spectrum(data: bytes) -> Spectrum:
 def _parse_text(text: str) -> tuple[Floats, Floats]:
     import polars as pl
 
+    from panelsift.readers.files.decoding import find_separator
+
     first = _FIRST_PAIR.search(text, 0, HEADER_BYTES)
     if first is None:
         raise InputError("is not mzML, mzXML or two columns of numbers")
     body = text[first.start() :].rstrip()
-    separator = first[1] or first[2]
+    candidates = [sign for sign in "\t; ," if len(list(filter(None, first[0].split(sign)))) == 2]
+    separator = find_separator([first[0].strip()], candidates or " ")
     # Aligned columns are padded with blanks, and no cell has any inside.
     if separator != " ":
         body = body.replace(" ", "").lstrip()
@@ -145,10 +145,16 @@ def _with_commas(cells: "pl.DataFrame", separator: str) -> tuple[Floats, Floats]
     return numbers.read(cells["mz"])[0], numbers.read(cells["intensity"])[0]
 
 
+_UNPACKERS = {"no compression": bytes, "zlib compression": inflate}
+_PACKING = re.compile(rb'name="([^"]{0,200}compression)"')
+# mzXML may say this once for the whole run, and a scan may overrule it.
+_CENTROIDED_RUN = re.compile(rb'<dataProcessing[^>]*centroided="(?:1|true)"')
+
+
 def _parse_xml(data: bytes) -> tuple[Floats, Floats]:
-    # pyteomics would take these arrays for uncompressed ones.
-    if b"MS-Numpress" in data:
-        raise InputError("is compressed with MS-Numpress, which is not read; zlib is")
+    # pyteomics would take such arrays for uncompressed ones.
+    if packing := next((name for name in map(bytes.decode, _PACKING.findall(data)) if name not in _UNPACKERS), None):
+        raise InputError(f"uses {packing[:80]}, which is not read: convert it with zlib compression or none")
     try:
         scans = list(islice((scan for scan in _xml_reader(data) if _level(scan) == 1), 2))
     except InputError:
@@ -159,7 +165,7 @@ def _parse_xml(data: bytes) -> tuple[Floats, Floats]:
         raise InputError("holds several spectra, where each file must hold the one spectrum of one sample")
     if not scans or "m/z array" not in scans[0] or "intensity array" not in scans[0]:
         raise InputError("holds no MS1 spectrum with masses and intensities")
-    if "centroid spectrum" in scans[0] or scans[0].get("centroided"):
+    if "centroid spectrum" in scans[0] or scans[0].get("centroided", _CENTROIDED_RUN.search(data, 0, HEADER_BYTES)):
         raise InputError("is a list of centroided peaks, where the raw profile is needed")
     return scans[0]["m/z array"].astype(np.float64), scans[0]["intensity array"].astype(np.float64)
 
@@ -179,5 +185,5 @@ def _xml_reader(data: bytes) -> Any:
         reader = mzml.MzML(io.BytesIO(data), use_index=False, cv=vocabulary)
     else:
         raise InputError("is XML, but neither mzML nor mzXML")
-    reader.compression_type_map = {"no compression": bytes, "zlib compression": inflate}
+    reader.compression_type_map = _UNPACKERS
     return reader
