@@ -34,6 +34,12 @@ def zipped(name, content):
     return stream.getvalue()
 
 
+def repeated_text(length, n_rows):
+    note = pl.Series(["x" * length], dtype=pl.Enum(["x" * length])).gather([0] * n_rows)
+    pl.DataFrame({"note": note, "A": [1.5] * n_rows}).write_parquet(stream := io.BytesIO(), statistics=False)
+    return stream.getvalue()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="Reads peak memory from /proc")
 def test_small_files_that_unfold_enormously_are_refused_in_little_memory(tmp_path):
     rows = b"S1,P1,1.5\n" * 1_000_000
@@ -47,6 +53,12 @@ def test_small_files_that_unfold_enormously_are_refused_in_little_memory(tmp_pat
         "values (samples times features)": text(
             [["sample", "protein", "value"], *([f"S{row}", f"P{row}", 1.5] for row in range(20_000))]
         ).encode(),
+        "only 15,000 rows for 15,000 samples": text(
+            [["sample", "protein", "value"], *([f"S{row}", f"P{row}", 1.5] for row in range(15_000))]
+        ).encode(),
+        "characters in a cell": repeated_text(2**20, 1000),
+        "grow 250 times": repeated_text(30_000, 30_000),
+        "characters in a sample's id": b"sample,A\n" + b"x" * 2000 + b",1.5\n",
     }
     for number, content in enumerate(files.values()):
         (tmp_path / str(number)).write_bytes(content)

@@ -1,6 +1,7 @@
 """Sample sheets and subjects."""
 
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -152,3 +153,48 @@ def test_spectra_get_their_sheet_and_subjects(load):
 def test_a_source_name_alone_makes_no_sdrf(load):
     dataset = load(DATA, "sample,Source Name,group\nm1_1,Biobank A,a\nm1_2,Biobank A,b\nm2_1,Biobank B,a\n")
     assert (dataset.subject, list(dataset.annotations)) == (None, ["Source Name", "group"])
+
+
+@pytest.mark.parametrize(
+    ("run", "id"),
+    [
+        ("{at}_Slot1-{well}_1_{serial}", "{at}"),
+        ("2024_lab_P{at}_b_S{well}_{serial}", "P{at}_b"),
+        ("QE_{serial}_K-{at}", "K-{at}"),
+        ("x{serial}_K{at}_{letter}{well}_1", "K{at}"),
+    ],
+)
+def test_the_pattern_that_a_refusal_suggests_joins_the_sheet(load, run, id):
+    parts = [
+        {"at": 60 + row // 2, "well": row + 5, "serial": 2000 + row, "letter": "ABCDEFGH"[row]} for row in range(8)
+    ]
+    data = "sample,A\n" + "".join(f"{run.format(**part)},1.5\n" for part in parts)
+    sheet = "name,tube,group\n" + "".join(f"n{row},{id.format(**part)},g{row // 2}\n" for row, part in enumerate(parts))
+    with pytest.raises(InputError, match="8 of 8 samples are not in") as caught:
+        load(data, sheet)
+    advice = dict(re.findall(r'`(\w+)` to "(.*?)"', str(caught.value)))
+    assert load(data, sheet, **advice).annotations["group"] == [f"g{row // 2}" for row in range(8)]
+
+
+def test_a_sheet_may_hold_an_exports_own_headers(load):
+    data = "Protein IDs,LFQ intensity a,LFQ intensity b\nP02741,100,200\n"
+    assert load(data, "label,group\nLFQ intensity b,y\nLFQ intensity a,x\n").annotations == {"group": ["x", "y"]}
+
+
+def test_a_sheet_may_have_a_row_for_each_fraction(load):
+    rows = "".join(
+        f"{name}_f{part}.raw,{part},{name},{name[:2]}\n" for name in ("m1_1", "m1_2", "m2_1") for part in "12"
+    )
+    assert load(DATA, "raw,fraction,sample,group\n" + rows).annotations == {"group": ["m1", "m1", "m2"]}
+
+
+@pytest.mark.parametrize("word", ["anonymized", "Pooled", "not applicable"])
+def test_sdrfs_reserved_words_are_no_person(load, word):
+    def subjects(sheet):
+        dataset = load(
+            DATA, "#file_format=SDRF\n#template=human,version=v1.1.0\n" + sheet.replace("liver 1", "liver 0", 1)
+        )
+        return dataset.column(dataset.subject)
+
+    assert subjects(SDRF.replace("p2", word)) == ["p1", "p1", "source liver 2"]
+    assert subjects(SDRF.replace("p1", word).replace("p2", word)) == ["liver 0", "liver 1", "liver 2"]

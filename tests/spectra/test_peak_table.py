@@ -150,6 +150,13 @@ def test_the_mass_range(span, asked, expected, tmp_path):
 DAMAGED = {
     "empty.csv": (lambda mz, y: "", "is empty"),
     "header.csv": (lambda mz, y: "mz,intensity\n", "two columns"),
+    "zstd.mzML": (lambda mz, y: as_mzml(mz, y).replace("zlib", "zstd"), "uses zstd compression, which is not read"),
+    "run.mzXML": (
+        lambda mz, y: (
+            as_mzxml(mz, y).replace(' centroided="0"', "").replace("<scan", '<dataProcessing centroided="1"/><scan')
+        ),
+        "centroided",
+    ),
     "zeros.csv": (lambda mz, y: as_text(mz, 0 * y), "every intensity is 0"),
     "noise.csv": (lambda mz, y: as_text(mz, np.random.default_rng(0).normal(50, 1, len(y))), "no peak"),
     "word.csv": (lambda mz, y: as_text(mz[:9], y[:9]) + "2500,oops\n", "'2500,oops' on line 11"),

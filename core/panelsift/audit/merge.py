@@ -14,6 +14,7 @@ from panelsift.base.errors import InputError, quoted
 from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Finding, Floats, Schema
 from panelsift.data.dataset import Column, Dataset
+from panelsift.data.levels import common_levels
 from panelsift.preprocessing.spec import LARGEST_LOG
 
 _GLIMPSED_VALUES = 10_000
@@ -36,14 +37,18 @@ def merge_datasets(cohorts: Mapping[str, Dataset]) -> Dataset:
     """Sample ids become `cohort:id`. Subject ids stay as they are, so that one person in two cohorts is noticed."""
     _require_distinct(cohorts)
     datasets = list(cohorts.values())
-    features = _common_features(cohorts)
+    common = _common_features(cohorts)
+    levels = common_levels(cohorts, common)
+    features = [name for name in common if name not in levels.incomparable]
     sizes = [len(part.samples) for part in datasets]
     values = np.empty((sum(sizes), len(features)))
     blocks = dict(zip(cohorts, np.split(values, np.cumsum(sizes)[:-1]), strict=True))
     for name, part in cohorts.items():
         columns = [part.feature_index[key] for key in features]
         # In the default mode, this would fill a copy first.
-        part.values.astype(np.float64, copy=False).take(columns, axis=1, out=blocks[name], mode="clip")
+        part.measured.astype(np.float64, copy=False).take(columns, axis=1, out=blocks[name], mode="clip")
+        if part.peptide_offsets:
+            blocks[name] += [levels.shifts[name][key] for key in features]
     logged = _common_scale(cohorts, blocks)
     annotations = _joined_annotations(cohorts)
     subject = _add_subjects(cohorts, annotations)
@@ -58,11 +63,15 @@ def merge_datasets(cohorts: Mapping[str, Dataset]) -> Dataset:
         feature_info=_feature_info(datasets, features),
         format=formats.pop() if len(formats) == 1 else "table",
         logged=logged,
+        summary=levels.summary,
+        peptide_offsets=levels.offsets,
+        zeros_missing=all(part.zeros_missing for part in datasets),
+        below_limit=all(part.below_limit for part in datasets),
         has_ids=all(part.has_ids for part in datasets),
         subject=subject,
         inherited_fingerprints=[fingerprint for part in datasets for fingerprint in part.fingerprints],
         details={"overlap": overlap.model_dump()},
-        warnings=[*shared_subject_warnings(shared), *_merge_warnings(cohorts, overlap)],
+        warnings=[*shared_subject_warnings(shared), *_merge_warnings(cohorts, overlap), *levels.warnings()],
     )
 
 

@@ -173,7 +173,10 @@ def _repeating_stems(study: Study, profiles: Profiles) -> Iterable[Evidence]:
         if not groups or (pattern is not _MARKED_ID and not _are_alike(study, profiles, groups)):
             continue
         mark = next(match[2] for row in groups[0] if (match := matches[row]))
-        mend = f"upload with the option subject_pattern {'{subject}' + mark + '*'!r}, or " if mark else ""
+        # Where the mark comes twice in an id, a star could start at either, and the pattern would be refused.
+        ending = "#" if all(samples[row][-1].isdigit() for rows in groups for row in rows) else "?"
+        ending = ending if mark and any(name.count(mark) > 1 for name in ids) else "*"
+        mend = f"upload with the option subject_pattern {'{subject}' + mark + ending!r}, or " if mark else ""
         yield _evidence(
             study,
             "repeated_id_stems",

@@ -19,6 +19,8 @@ from panelsift.data.vocabulary import accessions
 Column = list[str | None]
 # A protein's value plus a peptide's offset is that peptide's fitted log2 intensity, which is the same in any file.
 Offsets = dict[str, float]
+# Ends the name of a transition whose values are ratios to its heavy standard.
+RATIO = "/heavy"
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
@@ -94,8 +96,10 @@ class Dataset:
         NaN where the two files measured the protein by different peptides, so that their values cannot be compared.
         """
         own = self.peptide_offsets.get(feature, {})
+        # A ratio to a heavy standard hardly depends on the transition, so it needs none in common.
+        are_ratios = all(name.endswith(RATIO) for name in (*own, *offsets))
         differences = [own[name] - offset for name, offset in offsets.items() if name in own]
-        return median(differences) if differences else np.nan if own and offsets else 0.0
+        return median(differences) if differences else np.nan if own and offsets and not are_ratios else 0.0
 
     @cached_property
     def _features_by_alias(self) -> dict[str, list[str]]:
@@ -195,5 +199,7 @@ class Dataset:
 def _from_first_release(header: dict[str, Any]) -> dict[str, Any]:
     """Release 0.1.0 kept these facts only among its notes on how the file was read."""
     zeros = any(warning.code == "zeros_as_missing" for warning in header["warnings"])
-    summary = "median" if "summary" in header["details"].get("columns", {}) else None
+    details = header["details"]
+    is_merged_peptides = "overlap" in details and header["format"] in ("msstats", "spectronaut") and header["logged"]
+    summary = "median" if "summary" in details.get("columns", {}) or is_merged_peptides else None
     return header | {"summary": summary, "zeros_missing": zeros, "below_limit": zeros}

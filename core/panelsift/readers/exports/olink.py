@@ -104,7 +104,8 @@ def with_quality(dataset: Dataset, table: Table) -> Dataset:
             )
         values = np.where(above, uloq, values)
         notes.warn("above_range", f"{above.sum():,} values lie above their assay's ULOQ, and were read as the ULOQ.")
-    notes.columns["mostly_below_lod"] = list(compress(dataset.features, (values < lod).mean(axis=0) > 0.5))[:1000]
+    mostly_low = 2 * (values < lod).sum(axis=0) > (~np.isnan(values)).sum(axis=0)
+    notes.columns["mostly_below_lod"] = list(compress(dataset.features, mostly_low))[:1000]
     if "gene" in info and "accession" in info:
         # An assay of a complex is named after all its genes: IL12A_IL12B.
         symbols = (gene and gene.replace("_", ";") for gene in info["gene"])

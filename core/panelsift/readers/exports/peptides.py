@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.schema import Bools, Floats, Ints
-from panelsift.data.dataset import Offsets
+from panelsift.data.dataset import RATIO, Offsets
 from panelsift.readers import limits
 from panelsift.readers.exports.long_scan import NO_ID, LongScan
 from panelsift.readers.exports.median_polish import median_polish
@@ -44,7 +44,8 @@ def summarise(scan: LongScan, rows: dict[str, NDArray[Any]], is_reference: Bools
         if without := [key[0] for key, flag in zip(scan.features.codes, is_ratio, strict=True) if not flag]:
             message = f"{quoted(without)} have no heavy standard: their values are log2 intensities."
             table.notes.warn("no_heavy_standard", message)
-    table.notes.columns["summary_of"] = "log2(light / heavy)" if is_ratio.any() else "log2 intensities"
+    of = "log2(light / heavy)" if is_ratio.any() else "log2 intensities"
+    table.notes.columns["summary"] = f"{table.options.summary.replace('_', ' ')} of {of}"
     if table.options.summary == "median":
         pairs = rows["sample"][used] * np.int32(n_features) + rows["feature"][used]
         return Summary("median", medians(pairs, logs[used], (shape[1], n_features)), [])
@@ -65,7 +66,7 @@ def summarise(scan: LongScan, rows: dict[str, NDArray[Any]], is_reference: Bools
     for peptide in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
         if len(own := offsets[proteins[peptide]]) < COMPARED_PEPTIDES:
             name = "_".join(part for part in keys[peptide][1:] if part not in NO_ID)
-            own[f"{name}/heavy" if is_ratio[proteins[peptide]] else name] = float(effects[peptide])
+            own[name + RATIO if is_ratio[proteins[peptide]] else name] = float(effects[peptide])
     return Summary("median_polish", values, offsets)
 
 
@@ -84,7 +85,7 @@ def _to_reference(scan: LongScan, matrix: Floats, proteins: Ints, is_reference: 
         found, _ = median_polish(matrix[:, own], proteins, values.shape[1])
         references.append(np.ma.masked_invalid(found[is_reference[own]]).mean(axis=0).filled(np.nan))
         values[own] = found - references[-1]
-    level = np.ma.median(np.ma.masked_invalid(references), axis=0).filled(np.nan)
+    level = pl.DataFrame(np.array(references), orient="row", nan_to_null=True).median().to_numpy()[0]
     offsets = [{} if np.isnan(own) else {"reference": -own} for own in level.tolist()]
     return Summary("median_polish_to_reference", values + level, offsets)
 

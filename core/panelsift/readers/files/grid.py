@@ -11,6 +11,8 @@ from panelsift.readers import limits
 from panelsift.readers.files.sources import Source
 
 BATCH_CELLS = 8_000_000
+# Some encodings are unpacked row by row, so the first rows of text are measured before a whole batch is.
+PROBED_ROWS = 16
 
 
 class Grid(Protocol):
@@ -76,14 +78,29 @@ class ParquetGrid:
         size = max(1, 4 * BATCH_CELLS // len(columns))
         # Parquet stores a repeated cell once, so it is weighed like an archive: a cell takes two bytes of text or more.
         limits.check_unpacked(self._name, unpacked := 2 * self._height * len(columns), self._size)
+        texts = pl.nth([position for position, column in enumerate(columns) if types[column] in casts])
+        if casts:
+            with self._reading():
+                self._text_bytes(chosen.select(texts).head(PROBED_ROWS).collect())
         for start in range(0, self._height, size):
             with self._reading():
-                batch = chosen.slice(start, size).collect().cast(casts)  # type: ignore[arg-type]
-            for cells in batch.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64)):
-                limits.check_text(self._name, cells.max() or 0, 0)  # type: ignore[arg-type]
-                unpacked += int(cells.sum())
-            limits.check_unpacked(self._name, unpacked, self._size)
+                batch = chosen.slice(start, size).collect()
+                unpacked += self._text_bytes(batch.select(texts))
+                limits.check_unpacked(self._name, unpacked, self._size)
+                batch = batch.cast(casts)  # type: ignore[arg-type]
             yield batch
+
+    def _text_bytes(self, frame: pl.DataFrame) -> int:
+        """Categories are measured before they become text, which would copy them into every row."""
+        total = 0
+        for cells in frame:
+            counts: pl.Series | int = 1
+            if cells.dtype in (pl.Categorical, pl.Enum):
+                cells, counts = cells.alias("cell").value_counts().get_columns()
+            lengths = cells.cast(pl.String).str.len_bytes().cast(pl.Int64).fill_null(0)
+            limits.check_text(self._name, lengths.to_numpy().max(initial=0), 0)
+            total += int((lengths * counts).sum())
+        return total
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
