@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,16 @@ def reference_data():
     if not folder:
         pytest.skip("PANELSIFT_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("There is no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.hookimpl(wrapper=True)

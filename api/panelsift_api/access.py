@@ -13,10 +13,12 @@ from sqlalchemy import Connection
 
 from panelsift.base.errors import InputError, unknown_name
 from panelsift_api.bodies import LimitedRequest, refuse_many_faults
+from panelsift_api.cookies import session_token
 from panelsift_api.problems import documented
 from panelsift_api.validation import models_in
 from panelsift_store import audit_log
 from panelsift_store.keys import Caller, find_caller
+from panelsift_store.sessions import find_session
 from panelsift_store.store import Store
 from panelsift_store.watcher import Watcher
 
@@ -68,6 +70,16 @@ class Context:
         return lambda connection, thing: audit_log.record(connection, self.project, self.caller.key_id, action, thing)
 
 
+async def identify(request: Request) -> Caller | None:
+    """Whose key the request carries, or else whose session of the console."""
+    state = request.app.state
+    if offered := await _BEARER(request):
+        return await to_thread.run_sync(find_caller, state.store, offered.credentials, limiter=state.lanes.looking)
+    if token := session_token(request):
+        return await to_thread.run_sync(find_session, state.store, token, limiter=state.lanes.looking)
+    return None
+
+
 class KeyedRoute(APIRoute):
     """Checks the key before the body is read, which a dependency cannot: FastAPI parses the body first."""
 
@@ -83,13 +95,9 @@ class KeyedRoute(APIRoute):
         return check_and_handle
 
     async def _admit(self, request: Request) -> None:
-        offered, state = await _BEARER(request), request.app.state
-        caller = None
-        if offered:
-            caller = await to_thread.run_sync(
-                find_caller, state.store, offered.credentials, limiter=state.lanes.looking
-            )
+        caller, state = await identify(request), request.app.state
         if caller is None:
+            offered = await _BEARER(request)
             cause = "The key is unknown or has been revoked" if offered else "Send `Authorization: Bearer KEY`"
             raise HTTPException(401, f"{cause}. `panelsift keys create` makes a key.", {"WWW-Authenticate": "Bearer"})
         request.state.log.update(project=caller.project_id, key_id=caller.key_id)

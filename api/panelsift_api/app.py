@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry
 
 from panelsift_api import reports
 from panelsift_api.access import Lanes
+from panelsift_api.console import add_console
 from panelsift_api.observability import Observer
 from panelsift_api.problems import Problem, answer_errors
 from panelsift_api.routes import audit_log, datasets, experiments, gene_sets, health, models, results, webhooks
@@ -65,6 +66,7 @@ def create_app(settings: Settings) -> FastAPI:
     for module in (datasets, experiments, results, reports, models, gene_sets, webhooks, audit_log, health):
         app.include_router(module.router)
     app.include_router(health.open_router)
+    add_console(app)
     _finish_openapi(app)
     return app
 

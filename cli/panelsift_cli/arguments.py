@@ -57,6 +57,7 @@ def build_parser() -> ArgumentParser:
     serve.add_argument("--host", default="127.0.0.1")
     serve.add_argument("--port", type=_count, default=8000)
     serve.add_argument("--workers", type=_count, metavar="N", help="worker slots (default: the cores; 0: none)")
+    serve.add_argument("--open", action="store_true", help="open the console in a browser, signed in")
     worker = command("worker", "operate:worker", "run worker slots only")
     worker.add_argument("--concurrency", type=_count, metavar="N", help="worker slots (default: the cores)")
     command("migrate", "operate:migrate", "upgrade the database")

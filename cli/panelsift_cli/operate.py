@@ -6,7 +6,7 @@ from panelsift_cli import service
 
 
 def serve(arguments: Namespace) -> None:
-    service.serve(arguments.host, arguments.port, arguments.workers)
+    service.serve(arguments.host, arguments.port, arguments.workers, arguments.open)
 
 
 def worker(arguments: Namespace) -> None:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from pydantic import SecretStr, ValidationError
 
 from panelsift.base.errors import InputError
+from panelsift_cli.console_link import announce_console
 from panelsift_cli.worker_process import WorkerProcess
 from panelsift_store.logs import configure_logging
 from panelsift_store.settings import Settings
@@ -81,13 +82,14 @@ def worker(concurrency: int | None) -> None:
     run_worker(settings, concurrency)
 
 
-def serve(host: str, port: int, workers: int | None) -> None:
+def serve(host: str, port: int, workers: int | None, open_console: bool) -> None:
     settings = read_settings()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))  # uvicorn calls this after it has shut down
     with _listen(host, port) as listener, _service(settings, workers, send_webhooks=True) as server:
         key = "PANELSIFT_API_KEY" if settings.api_key else str(settings.data_file(KEY_FILE))
         log.info("panelsift is serving", extra={"url": _url(listener), "key_is_in": key})
+        announce_console(_url(listener), settings, server_key(settings), open_console)
         server.run([listener])
 
 

@@ -49,7 +49,7 @@ def create_key(store: Store, project_id: str, role: Role, name: str | None = Non
     with store.database.write() as connection:
         add_project(connection, project_id)
         connection.execute(
-            keys.insert().values(id=key_id, project_id=project_id, sha256=_hash(key), role=role, name=name)
+            keys.insert().values(id=key_id, project_id=project_id, sha256=key_hash(key), role=role, name=name)
         )
         audit_log.record(connection, project_id, None, "key.create", key_id)
     return key
@@ -63,7 +63,7 @@ def list_keys(store: Store, project_id: str | None = None) -> Sequence[Row[Any]]
 
 def revoke_key(store: Store, key_or_id: str) -> str:
     """Gives the key's id. Revoking twice is harmless."""
-    named = keys.select().where((keys.c.id == key_or_id) | (keys.c.sha256 == _hash(key_or_id)))
+    named = keys.select().where((keys.c.id == key_or_id) | (keys.c.sha256 == key_hash(key_or_id)))
     with store.database.write() as connection:
         row = connection.execute(named.with_for_update()).first()
         if row is None:
@@ -78,7 +78,10 @@ def revoke_key(store: Store, key_or_id: str) -> str:
 
 
 def find_caller(store: Store, key: str) -> Caller | None:
-    digest = _hash(key)
+    return caller_with_hash(store, key_hash(key))
+
+
+def caller_with_hash(store: Store, digest: str) -> Caller | None:
     with store.database.read() as connection:
         row = connection.execute(_BY_HASH, {"sha256": digest}).first()
     # Stored keys come first. Clients use PANELSIFT_API_KEY too, and a server that inherits
@@ -86,10 +89,10 @@ def find_caller(store: Store, key: str) -> Caller | None:
     if row is not None:
         return None if row.revoked_at else Caller(row.id, row.project_id, row.role)
     own = store.settings.api_key
-    if own is not None and hmac.compare_digest(digest, _hash(own.get_secret_value())):
+    if own is not None and hmac.compare_digest(digest, key_hash(own.get_secret_value())):
         return Caller("server", DEFAULT_PROJECT, "write")
     return None
 
 
-def _hash(key: str) -> str:
+def key_hash(key: str) -> str:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()

@@ -79,6 +79,15 @@ keys = _owned(
     Column("revoked_at", Moment),
 )
 
+# No foreign key: the server's own key has no row.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("sha256", Words, primary_key=True),
+    _required("key_sha256", Words),
+    _required("expires", Double),
+)
+
 idempotency_keys = Table(
     "idempotency_keys",
     metadata,

@@ -1,8 +1,6 @@
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from panelsift.reports import render_figure, render_report
 from tests.reports.experiments import DATASET_NAME, DOLLARS, GROUP, ILL, MARKUP, QUOTES, SPECS, WELL, experiment
@@ -19,14 +17,6 @@ MISPLACED_TEXTS = """() => [...document.querySelectorAll("figure svg")].flatMap(
         .filter(([, box], index) => outside(box) || texts.slice(0, index).some(([, other]) => overlap(box, other)))
         .map(([text]) => `${svg.closest("figure").id}: ${text}`);
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("There is no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

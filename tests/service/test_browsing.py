@@ -29,14 +29,16 @@ def test_a_list_is_searched_by_every_word_in_any_case(stack):
 def test_features_are_searched_and_the_first_values_shown(embedded):
     project, rows = shared_project(embedded), study_rows()
     rows[2][3] = ""
+    for row in rows[1:7]:
+        row[8] = ""
     path = f"/v1/datasets/{body(project.upload(rows), 201)['id']}"
     page = project.get(f"{path}/features", search="rker", limit=2, cursor="3")
     assert ([item["id"] for item in page["items"]], page["total"]) == (["MARKER4", "MARKER5"], 5)
     preview = project.get(f"{path}/preview")
-    assert preview["features"] == rows[0][3:9]
+    assert preview["features"] == [*rows[0][3:8], rows[0][9]]
     assert preview["samples"] == [row[0] for row in rows[1:7]]
     assert preview["annotations"]["diagnosis"] == [row[1] for row in rows[1:7]]
-    assert preview["values"] == [[value or None for value in row[3:9]] for row in rows[1:7]]
+    assert preview["values"] == [[value or None for value in [*row[3:8], row[9]]] for row in rows[1:7]]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from itertools import islice
 from typing import IO, Annotated, Any, Literal
 
+import numpy as np
 from anyio import to_thread
 from fastapi import File, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -285,18 +286,20 @@ async def list_dataset_features(call: Call, dataset_id: str, query: Annotated[Fe
 
 @router.get("/{dataset_id}/preview", responses=_WHEN_READY)
 async def get_dataset_preview(call: Call, dataset_id: str) -> Preview:
-    """The first few samples and features, to check by eye how the file was read."""
+    """The first few samples, with the first features that have a value in them: to check how the file was read."""
     samples_file, _ = await _rows(call, ListDataset(dataset_id=dataset_id, axis="samples", stop=_PREVIEWED))
-    features_file, _ = await _rows(call, ListDataset(dataset_id=dataset_id, axis="features", stop=_PREVIEWED))
-    samples, features = list(paging.spooled_rows(samples_file)), paging.spooled_rows(features_file)
-    blocks = datasets.stream_values(call.store, call.project, dataset_id)
-    rows = (row[:_PREVIEWED].tolist() for block in blocks for row in block)
-    values = await to_thread.run_sync(lambda: list(islice(rows, _PREVIEWED)), limiter=call.lanes.reading)
+    rows = (row for block in datasets.stream_values(call.store, call.project, dataset_id) for row in block)
+    values = await to_thread.run_sync(lambda: np.array(list(islice(rows, _PREVIEWED))), limiter=call.lanes.reading)
+    columns = np.argsort(np.isnan(values).all(axis=0), kind="stable")[:_PREVIEWED]
+    features_file, _ = await _rows(
+        call, ListDataset(dataset_id=dataset_id, axis="features", stop=int(columns.max()) + 1)
+    )
+    samples, features = list(paging.spooled_rows(samples_file)), list(paging.spooled_rows(features_file))
     return Preview(
         samples=[sample["id"] for sample in samples],
-        features=[feature["id"] for feature in features],
+        features=[features[column]["id"] for column in columns],
         annotations={name: [sample["annotations"][name] for sample in samples] for name in samples[0]["annotations"]},
-        values=[[defined(value) for value in row] for row in values],
+        values=[[defined(value) for value in row] for row in values[:, columns]],
     )
 
 

@@ -1,4 +1,4 @@
-"""Tasks and quick slots, a reserve of disk, where a dataset came from, and a model's parent."""
+"""Tasks and quick slots, a reserve of disk, where a dataset came from, a model's parent, and the console's sessions."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,13 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    op.create_table(
+        "sessions",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("key_sha256", sa.Text(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256", name="pk_sessions"),
+    )
     op.create_table("reserve", sa.Column("filler", sa.BigInteger()))
     for table in ("datasets", "jobs"):
         op.add_column(table, sa.Column("error_code", sa.Text()))

@@ -1,0 +1,103 @@
+"""Uploading a file, seeing how it was read, and its design audit."""
+
+from functools import cache
+
+from anyio import to_thread
+from fastapi import APIRouter, Response
+
+from panelsift.readers.options import UploadOptions
+from panelsift_api.console import scatter
+from panelsift_api.console.fields import Field, FormBuilder, Json, Option
+from panelsift_api.console.spec_form import column_options
+from panelsift_api.console.visit import Visit, Visiting
+from panelsift_api.console.wording import UPLOAD_FIELDS
+from panelsift_api.paging import Naming
+
+router = APIRouter()
+
+_AUDITED = {"label": "Outcome", "subject": "Subject", "batch": "Batch", "cohort": "Site or cohort"}
+
+
+@cache
+def _builder() -> FormBuilder:
+    return FormBuilder(UploadOptions.model_json_schema(), UPLOAD_FIELDS)
+
+
+async def upload_options(visit: Visit, dataset: Json | None = None) -> Field:
+    """The options of an upload. To correct a `dataset`, they start from its own, and offer what was found in it."""
+    given = {}
+    if dataset:
+        given = (dataset["source"] or {}).get("options", {}) | {name: dataset[name] for name in Naming.model_fields}
+    form = _builder().form(given)
+    named = {item.name: item for item in form.walk()}
+    spectra = [other for other in await visit.choices("datasets", status="ready") if other["format"] == "spectra"]
+    named["reference_dataset_id"].offer([Option(other["id"], other["name"] or other["id"]) for other in spectra])
+    named["reference_dataset_id"].default = "None"
+    if dataset and dataset["status"] == "ready":
+        named["annotations"].suggestions = f"/v1/datasets/{dataset['id']}/features"
+        in_table = dataset["details"].get("columns", {}).get("annotations", {})
+        numeric = [name for name, column in dataset["annotations"].items() if column["range"] and name in in_table]
+        named["features"].options = [Option(name, name) for name in numeric]
+        named["subject"].offer(column_options(dataset))
+        named["subject"].default = dataset["subject"] or "None"
+    form.children = form.take("name") + form.children
+    return form
+
+
+@router.get("/")
+async def console_home(visit: Visiting) -> Response:
+    return await visit.show("home.html", datasets=await visit.listed("datasets"), options=await upload_options(visit))
+
+
+@router.get("/datasets/{dataset_id}")
+async def console_dataset(visit: Visiting, dataset_id: str) -> Response:
+    dataset = await visit.get("datasets", dataset_id)
+    options = await upload_options(visit, dataset)
+    likely = options.take("format", "layout", "subject", "annotations", "features", "drop_samples")
+    return await visit.show("dataset.html", dataset=dataset, options=options, likely=likely)
+
+
+@router.post("/datasets/{dataset_id}")
+async def console_preview(visit: Visiting, dataset_id: str) -> Response:
+    return await visit.show("preview.html", preview=await visit.get("datasets", dataset_id, "preview"))
+
+
+@router.get("/datasets/{dataset_id}/audit")
+async def console_audit(visit: Visiting, dataset_id: str) -> Response:
+    dataset = await visit.get("datasets", dataset_id)
+    return await visit.show("audit.html", dataset=dataset, roles=_AUDITED, columns=column_options(dataset))
+
+
+@router.post("/datasets/{dataset_id}/audit")
+async def console_audit_findings(visit: Visiting, dataset_id: str) -> Response:
+    query = {name: visit.request.query_params.get(name) for name in _AUDITED}
+    audit = await visit.get("datasets", dataset_id, "audit", **query)
+    points, colourings = [], {}
+    if projection := audit.get("projection"):
+        columns = (await visit.get("datasets", dataset_id))["annotations"]
+        annotations = await _annotations(visit, dataset_id)
+        rows = [annotations[sample] for sample in projection["samples"]]
+        points = scatter.positions(projection)
+        colourings = await to_thread.run_sync(
+            lambda: {
+                name: scatter.colouring([row[name] for row in rows], column["type"] == "number")
+                for name, column in columns.items()
+            }
+        )
+    size = scatter.WIDTH, scatter.HEIGHT
+    return await visit.show("audit_findings.html", audit=audit, points=points, colourings=colourings, size=size)
+
+
+async def _annotations(visit: Visit, dataset_id: str) -> dict[str, Json]:
+    found: dict[str, Json] = {}
+    cursor = None
+    while True:
+        page = await visit.get("datasets", dataset_id, "samples", limit=1000, cursor=cursor)
+        found |= {sample["id"]: sample["annotations"] for sample in page["items"]}
+        if (cursor := page["next_cursor"]) is None:
+            return found
+
+
+@router.get("/gene-sets")
+async def console_gene_sets(visit: Visiting) -> Response:
+    return await visit.show("gene_sets.html", collections=await visit.listed("gene-sets"))
