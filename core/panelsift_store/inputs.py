@@ -2,20 +2,24 @@
 
 import io
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
+
+from sqlalchemy import select
 
 from panelsift.base.errors import InputError
 from panelsift.data.gene_sets import GeneSets
 from panelsift.experiments.engine import parse_result, parse_spec
 from panelsift.experiments.kind import Inputs, Spec
 from panelsift_store.blobs import open_blob
+from panelsift_store.choices import earlier_choices
 from panelsift_store.database import owned_row
 from panelsift_store.datasets import dataset_bytes, load_dataset
 from panelsift_store.experiments import get_experiment
 from panelsift_store.models import load_model
 from panelsift_store.results import load_result, require_success
 from panelsift_store.store import Store
-from panelsift_store.tables import gene_sets
+from panelsift_store.tables import experiments, gene_sets, models
 
 # Gene sets are stored as JSON, and this many times larger as Python objects.
 _GENE_SETS_GROWTH = 8
@@ -32,6 +36,8 @@ def input_bytes(store: Store, project_id: str, spec: Mapping[str, Any]) -> int:
         n_bytes = _GENE_SETS_GROWTH * open_blob(store.database, blob_id).seek(0, io.SEEK_END)
     if spec.get("model_id") is not None:
         load_model(store, project_id, spec["model_id"])
+        if (origin_id := _origin_id(store, spec["model_id"])) not in (None, dataset_id):
+            n_bytes += dataset_bytes(store, project_id, origin_id)
     if dataset_id is None:
         raise _no_data()
     return n_bytes + dataset_bytes(store, project_id, dataset_id)
@@ -55,6 +61,16 @@ def load_inputs(store: Store, project_id: str, spec: Spec) -> Inputs:
         found["gene_sets"] = store.load(blob_id, GeneSets.from_arrays)
     if (model_id := getattr(spec, "model_id", None)) is not None:
         found["model"] = load_model(store, project_id, model_id)
+        if (origin_id := _origin_id(store, model_id)) not in (None, dataset_id):
+            found["model_origin"] = partial(load_dataset, store, project_id, origin_id)
     if dataset_id is None:
         raise _no_data()
-    return Inputs(load_dataset(store, project_id, dataset_id), **found)
+    choices = partial(earlier_choices, store, project_id)
+    return Inputs(load_dataset(store, project_id, dataset_id), earlier_choices=choices, **found)
+
+
+def _origin_id(store: Store, model_id: str) -> Any:
+    """The dataset that a model was made from, for as long as its experiment exists."""
+    made = select(experiments.c.dataset_id).join(models, models.c.experiment_id == experiments.c.id)
+    with store.database.read() as connection:
+        return connection.scalar(made.where(models.c.id == model_id))

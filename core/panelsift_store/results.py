@@ -13,11 +13,12 @@ from panelsift.data.fingerprints import share_samples
 from panelsift.experiments.kind import Outcome
 from panelsift.models.model import Model
 from panelsift_store import blobs
+from panelsift_store.choices import choice_row
 from panelsift_store.errors import ConflictError, NotFoundError
 from panelsift_store.experiments import get_experiment
 from panelsift_store.jobs import lock_project
 from panelsift_store.store import Store
-from panelsift_store.tables import experiments, result_models, result_tables, results, test_looks
+from panelsift_store.tables import experiments, feature_choices, result_models, result_tables, results, test_looks
 
 
 @contextmanager
@@ -29,12 +30,15 @@ def staged_outcome(
     models = [model.model_dump(mode="json") for model in outcome.models]
     computed = outcome.result.model_dump(mode="json")
     own = {"experiment_id": experiment_id}
+    choice = outcome.choice and choice_row(project_id, experiment_id, outcome.choice)
 
     def keep(connection: Connection) -> None:
         for name, blob in staged.items():
             connection.execute(result_tables.insert(), own | {"name": name, "blob_id": blob.keep(connection)})
         for rank, model in enumerate(models, start=1):
             connection.execute(result_models.insert(), own | {"rank": rank, "model": model})
+        if choice:
+            connection.execute(feature_choices.insert(), choice)
         result = dict(computed)
         if outcome.test_samples:
             result["test_looks"] = n_looks = _count_look(connection, project_id, experiment_id, outcome.test_samples)

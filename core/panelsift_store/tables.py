@@ -191,6 +191,18 @@ test_looks = Table(
     Column("experiment_id", Words, primary_key=True),
 )
 
+# Nor does deleting an experiment undo its choice of features.
+feature_choices = Table(
+    "feature_choices",
+    metadata,
+    Column("project_id", Words, ForeignKey("projects.id"), primary_key=True),
+    Column("experiment_id", Words, primary_key=True),
+    _required("n_offered", Integer),
+    _required("panels", JSON),
+    _required("favoured", JSON),
+    _required("marks", JSON),
+)
+
 # A job has the id of the experiment that it runs, or of the dataset that it reads. A task's is its own.
 jobs = _owned(
     "jobs",

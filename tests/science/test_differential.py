@@ -122,7 +122,7 @@ def test_order_and_shards_change_nothing(study, monkeypatch):
         {name: column[::-1] for name, column in dataset.annotations.items()},
     )
     monkeypatch.setattr(
-        differential, "ranges", lambda count, _: [{"start": n, "stop": n + 7} for n in range(0, count, 7)]
+        differential, "ranges", lambda count, _: [{"start": n, "stop": min(n + 7, count)} for n in range(0, count, 7)]
     )
     pd.testing.assert_frame_equal(listed(backwards, subject="patient"), expected, rtol=1e-12)
 
@@ -139,3 +139,24 @@ def test_the_plaques_study_is_calibrated_when_labels_are_flipped_by_donor(refere
     flips = np.random.default_rng(0).integers(0, 2, (30, 10))
     p_values = np.concatenate([compare_classes(values, y ^ flip[donors], 2, donors).p_value for flip in flips])
     assert 0.005 < (p_values[~np.isnan(p_values)] < 0.01).mean() < 0.02
+
+
+@pytest.mark.parametrize("min_present", [0.1, 0.7])
+def test_a_marker_that_is_absent_in_one_class_is_named_whatever_the_filter(study, min_present):
+    values = study.values.copy()
+    values[::2, 10:13], values[31:, 11], values[3:, 12] = 0, 0, 0
+    spec = SPEC | {"preprocessing": {"min_present": min_present}}
+    result = panelsift.run(spec, replace(study, values=values)).result
+    assert [(item.feature, item.observed["cancer"]) for item in result.absent_in_a_class] == [
+        (study.features[10], 40),
+        (study.features[11], 15),
+    ]
+    assert repr(study.features[10]) in {item.code: item.message for item in result.warnings}["absent_in_a_class"]
+
+
+@pytest.mark.parametrize("normalize", ["median", "total", "quantile"])
+def test_normalisation_removes_the_loading_of_each_sample_in_any_blocks(study, normalize, monkeypatch):
+    expected = listed(study, preprocessing={"normalize": normalize}).p_value
+    monkeypatch.setattr(differential, "_ROW_BLOCK", 1000)
+    loaded = replace(study, values=study.values * np.exp2(np.arange(80) % 2 * 3)[:, None])
+    assert_allclose(listed(loaded, preprocessing={"normalize": normalize}).p_value[expected.index], expected, rtol=1e-6)

@@ -36,14 +36,16 @@ _VALUES_A_SKETCH = 4
 _TELLING_DIGITS = 20
 
 
-def development_marks(dataset: Dataset, rows: Ints, panel_features: Sequence[str]) -> list[str]:
+def development_marks(dataset: Dataset, rows: Ints, panel_features: Sequence[str], *others: Sequence[str]) -> list[str]:
     """The marks that a model of these features keeps of the samples, at `rows` of the dataset, that made it."""
     some = evenly_spaced(len(rows), _MOST_IN_MODEL)
     profiles = Signatures.of(dataset.values[rows[some]])
     marks = {mark for ladder in LADDERS for mark in _sure_marks(profiles, len(rows), ladder)}
-    for panel in _signatures(dataset, rows, [panel_features]):
-        first, *others = sorted((_sure_marks(panel, len(rows), ladder) for ladder in LADDERS), key=len, reverse=True)
-        marks.update(first, *(listed[:_MOST_IN_MODEL] for listed in others), _weak_marks(panel, _MOST_IN_MODEL))
+    of_panels = list(_signatures(dataset, rows, [panel_features, *others]))
+    marks.update(_weak_marks(of_panels[0], _MOST_IN_MODEL) if of_panels else ())
+    for panel in of_panels:
+        fullest, other = sorted((_sure_marks(panel, len(rows), ladder) for ladder in LADDERS), key=len, reverse=True)
+        marks.update(fullest, other[:_MOST_IN_MODEL])
     # Coarse data, such as counts, can be recognised only by all their values.
     unmarked = np.delete(some, profiles.rarer_than(_sure_chance(len(rows)), LADDERS[0])[0])
     return sorted(marks.union(*(part.values() for part in _whole_marks(dataset, rows[unmarked]))))

@@ -6,7 +6,6 @@ from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from scipy.special import gammaln
 
 from panelsift.base.arrays import Arrays, json_array, json_value
 from panelsift.base.errors import InputError, quoted, unknown_name
@@ -23,7 +22,7 @@ from panelsift.search.cohorts import select_cohorts
 from panelsift.search.result import PanelSearchResult
 from panelsift.search.screen import learning_rows
 from panelsift.search.spec import PanelSearchSpec
-from panelsift.stats.false_discovery import q_values
+from panelsift.stats.false_discovery import hypergeometric_tail, q_values
 from panelsift.study.design import select_study
 
 
@@ -110,7 +109,9 @@ def combine(plan: Plan[EnrichmentSpec], inputs: Inputs, outputs: Iterable[Arrays
 
     held = [{name for gene in members for name in measured.get(gene.upper(), ())} for members in gene_sets.members]
     tested = [index for index, proteins in enumerate(held) if proteins]
-    p = np.array([_at_least(len(held[index] & drawn), len(held[index]), len(drawn), n_background) for index in tested])
+    p = np.array(
+        [hypergeometric_tail(len(held[index] & drawn), len(held[index]), len(drawn), n_background) for index in tested]
+    )
     pathways = [
         Pathway(
             id=gene_sets.ids[index],
@@ -203,16 +204,6 @@ def _proteins_by_gene(genes: dict[str, list[str]], protein: dict[str, str]) -> d
         for gene in found:
             proteins[gene.upper()].add(protein[feature])
     return proteins
-
-
-def _at_least(overlap: int, size: int, n_drawn: int, n_all: int) -> float:
-    """The hypergeometric upper tail. Importing scipy.stats would take longer than the whole experiment."""
-    if overlap <= max(0, size + n_drawn - n_all):
-        return 1.0
-    inside = np.arange(overlap, min(size, n_drawn) + 1)
-    margins = gammaln(np.array([size, n_all - size, n_drawn, n_all - n_drawn]) + 1).sum() - gammaln(n_all + 1)
-    cells = np.array([inside, size - inside, n_drawn - inside, n_all - size - n_drawn + inside])
-    return min(1.0, float(np.exp(margins - gammaln(cells + 1).sum(axis=0)).sum()))
 
 
 KIND = Kind(EnrichmentSpec, EnrichmentResult, plan, run, combine)

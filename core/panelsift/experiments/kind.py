@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from pydantic import Field
 
+from panelsift.audit.choices import Choice, EarlierChoices
 from panelsift.base.arrays import Arrays, json_array, json_value
 from panelsift.base.schema import Finding, Floats, Schema
 from panelsift.base.shards import Shard
@@ -60,6 +61,9 @@ class Inputs:
     parent_result: Result | None = None
     gene_sets: "GeneSets | None" = None
     model: Model | None = None
+    # What only a store remembers: the project's choices of features, and the dataset that the model was made from.
+    earlier_choices: EarlierChoices = lambda more_than: ()
+    model_origin: Callable[[], Dataset | None] = lambda: None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +103,8 @@ class Outcome(Generic[ResultT]):
     models: list[Model] = field(default_factory=list)
     # Marks of the test samples that were scored, from which a store counts `test_looks`.
     test_samples: list[str] = field(default_factory=list)
+    # The features that it picked, which a store remembers so that no later estimate takes them for given.
+    choice: Choice | None = None
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def plan(spec: ModelEvaluationSpec, inputs: Inputs) -> Plan[ModelEvaluationSpec]
         raise InputError(f"{quoted(misused)} is one of the model's features, so it cannot be the label or the subject.")
     if spec.prevalence is not None and len(model.classes) == 2 and (model.positive or spec.label.positive) is None:
         raise InputError(f"Set label.positive to the class that `prevalence` is of: {quoted(model.classes)}.")
-    warnings = [*renamed, *check_unseen(model, spec, study), *admit(spec, study)]
+    warnings = [*renamed, *check_unseen(model, spec, study, inputs.model_origin()), *admit(spec, study)]
     resolved = spec.model_copy(update={"subject": study.subject_column})
     return Plan(resolved, shards=[], n_fits=0, cpu_seconds=0.02 + 1e-7 * study.values.size, warnings=warnings)
 

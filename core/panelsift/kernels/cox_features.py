@@ -26,7 +26,8 @@ def fit_features(features: Floats, terms: Floats, start: Floats, time: Floats, e
     for index in range(len(features)):
         count, n_events, first, total, squares = 0, 0, np.nan, 0.0, 0.0
         for sample in range(len(time)):
-            if not np.isnan(value := features[index, sample]):
+            value = features[index, sample]
+            if not np.isnan(value):
                 first = value if count == 0 else first
                 for column in range(width - 1):
                     x[count, column] = terms[sample, column]

@@ -1,4 +1,4 @@
-"""Tasks and quick slots, a reserve of disk, where a dataset came from, a model's parent, and the console's sessions."""
+"""Tasks and quick slots, a reserve of disk, datasets' sources, models' parents, sessions, and choices of features."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -31,5 +31,36 @@ def upgrade() -> None:
         jobs.add_column(sa.Column("is_quick", sa.Boolean(), nullable=False, server_default=sa.false()))
         jobs.add_column(sa.Column("memory_bytes", sa.BigInteger(), nullable=False, server_default="0"))
         jobs.create_index("ix_jobs_expires", ["expires"])
+    _remember_choices()
     # Earlier plans and shard outputs cannot be read any more. The sweeper plans again what no worker's version fits.
     op.execute("UPDATE jobs SET version = 'revision 0001' WHERE status IN ('queued', 'running') AND kind != 'upload'")
+
+
+def _remember_choices() -> None:
+    """The searches that are already stored chose features too, and their reported models say on which samples."""
+    choices = op.create_table(
+        "feature_choices",
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("experiment_id", sa.Text(), nullable=False),
+        sa.Column("n_offered", sa.Integer(), nullable=False),
+        *(sa.Column(name, sa.JSON(), nullable=False) for name in ("panels", "favoured", "marks")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name="fk_feature_choices_project_id"),
+        sa.PrimaryKeyConstraint("project_id", "experiment_id", name="pk_feature_choices"),
+    )
+    connection = op.get_bind()
+    searches = sa.text("SELECT id, project_id FROM experiments WHERE id IN (SELECT experiment_id FROM result_models)")
+    stored = sa.text(
+        "SELECT spec, result, model FROM results JOIN result_models USING (experiment_id) "
+        "JOIN experiments ON id = experiment_id WHERE id = :id AND rank = 1"
+    ).columns(spec=sa.JSON(), result=sa.JSON(), model=sa.JSON())
+    for experiment_id, project_id in connection.execute(searches).all():
+        spec, result, model = connection.execute(stored, {"id": experiment_id}).one()
+        free = [item["feature"] for item in result["candidates"] if not item["required"]]
+        n_offered = len(free) if spec["candidates"]["features"] else result["n_features"]
+        row = {
+            "n_offered": n_offered,
+            "panels": [[name for name in panel["features"] if name in free] for panel in result["best"]],
+            "favoured": free if len(free) <= n_offered / 2 else [],
+            "marks": model["development_samples"],
+        }
+        connection.execute(choices.insert(), {"project_id": project_id, "experiment_id": experiment_id, **row})
