@@ -25,6 +25,7 @@ def _whole(table: Table, *, without: str | None = None) -> Source:
 
 AUDIT_LOG = _whole(tables.audit_log)
 DATASETS = _whole(tables.datasets)
+DATASETS_IN_BRIEF = _whole(tables.datasets, without="summary")
 GENE_SETS = _whole(tables.gene_sets)
 MODELS = _whole(tables.models, without="model")
 WEBHOOKS = _whole(tables.webhooks, without="secret")

@@ -4,6 +4,7 @@ import re
 import sys
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from panelsift_api.console.pages.sign_in import sign_in_link
@@ -66,6 +67,13 @@ def test_another_projects_key_finds_nothing(visit, service):
         for address in project.pages:
             assert user.open(address).status == 404
             assert "in this project" in user.text and "kbd" not in user.page.content()
+
+
+@pytest.mark.parametrize("like", [".", "..", "exp_none", "x/result", "\0"])
+def test_a_mistyped_address_is_not_found(service, like):
+    project = marked_project(service)
+    answer = project.http.get(f"/datasets/{project.dataset_id}/ask", params={"like": like})
+    assert (answer.status_code, answer.headers["content-type"]) == (404, "text/html; charset=utf-8")
 
 
 def test_revoking_a_key_ends_its_session_in_the_middle_of_a_form(visit, service):

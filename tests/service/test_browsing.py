@@ -23,6 +23,8 @@ def test_a_list_is_searched_by_every_word_in_any_case(stack):
     assert found("pilot plasma") == found("lims-1") == found(made["Plasma pilot"]) == {"Plasma pilot"}
     assert found("%") == {"Plasma, 100% diluted"}
     assert found(" ") == set(made)
+    brief = project.get("/v1/datasets", brief=True)["items"]
+    assert {(item["id"], item["n_samples"]) for item in brief} == {(made_id, None) for made_id in made.values()}
     assert project.get("/v1/experiments", search="pilot", status="succeeded")["total"] == 0
 
 

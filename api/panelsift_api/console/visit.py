@@ -1,11 +1,11 @@
 """What every page does: ask the API as the visitor, and fill in a template."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import httpx
 from anyio import to_thread
@@ -60,7 +60,7 @@ class Visit:
 
     async def choices(self, collection: str, **query: Any) -> list[dict[str, Any]]:
         """The newest things of a list, to choose one from."""
-        return (await self.get(collection, limit=200, **query))["items"]
+        return (await self.get(collection, limit=200, brief=collection == "datasets", **query))["items"]
 
     async def listed(self, collection: str, *filters: str) -> Any:
         """The page of a list that the visitor's address asks for."""
@@ -111,7 +111,11 @@ async def show_refusal(request: Request, error: Exception) -> Response:
 
 
 def _address(path: tuple[str, ...]) -> str:
-    return "/".join(["/v1", *(quote(part, safe="") for part in path)])
+    """An id comes from the visitor's address, and must not lead to another route."""
+    for part in path:
+        if not re.fullmatch(r"[\w-]+", part):
+            raise RefusedError({"status": 404, "title": "Not Found", "detail": f"{part[:200]!r} is not an id."})
+    return "/".join(["/v1", *path])
 
 
 def _content(answer: httpx.Response) -> Any:

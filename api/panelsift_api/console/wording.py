@@ -100,6 +100,7 @@ UPLOAD_FIELDS = {
     "sheet": Words("Worksheet", "Or the file to read, in a zip archive."),
     "sample_worksheet": Words("Worksheet of the sample sheet"),
     "header_row": Words("Row of the column names", "Recognised if left empty."),
+    "summary": Words("Peptides to proteins by", "Where the file has no protein quantities."),
     "separator": Words("Column separator"),
     "decimal": Words("Decimal mark"),
     "missing_values": Words("Texts that mean missing", "Besides the usual ones. Such as <LOD."),

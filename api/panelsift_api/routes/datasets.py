@@ -101,6 +101,9 @@ class MergeRequest(paging.Naming):
 class DatasetQuery(paging.NamedQuery):
     status: Status | None = None
     file_sha256: str | None = None
+    brief: bool = Field(
+        False, exclude=True, description="Leaves all that follows `source` empty, which is much quicker"
+    )
 
 
 class FeatureQuery(PageQuery):
@@ -149,7 +152,7 @@ class Preview(BaseModel):
 
 
 def _fields(row: Row[Any]) -> dict[str, Any]:
-    summary = row.summary or {}
+    summary = row._mapping.get("summary") or {}
     return row._asdict() | summary | {"overlap": summary.get("details", {}).get("overlap")}
 
 
@@ -260,7 +263,8 @@ async def simulate_dataset(call: Call, creator: Creating, body: paging.Naming) -
 @router.get("", response_model=Page[Dataset], responses=OR_CSV)
 def list_datasets(call: Call, query: Annotated[DatasetQuery, Query()]) -> Response:
     """Newest first."""
-    return paging.stored_list(call, listing.DATASETS, query, Dataset, _fields)
+    source = listing.DATASETS_IN_BRIEF if query.brief else listing.DATASETS
+    return paging.stored_list(call, source, query, Dataset, _fields)
 
 
 @router.get("/{dataset_id}", responses=documented(404))

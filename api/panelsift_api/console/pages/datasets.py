@@ -30,8 +30,8 @@ async def upload_options(visit: Visit, dataset: Json | None = None) -> Field:
         given = (dataset["source"] or {}).get("options", {}) | {name: dataset[name] for name in Naming.model_fields}
     form = _builder().form(given)
     named = {item.name: item for item in form.walk()}
-    spectra = [other for other in await visit.choices("datasets", status="ready") if other["format"] == "spectra"]
-    named["reference_dataset_id"].offer([Option(other["id"], other["name"] or other["id"]) for other in spectra])
+    others = await visit.choices("datasets", status="ready")
+    named["reference_dataset_id"].offer([Option(other["id"], other["name"] or other["id"]) for other in others])
     named["reference_dataset_id"].default = "None"
     if dataset and dataset["status"] == "ready":
         named["annotations"].suggestions = f"/v1/datasets/{dataset['id']}/features"
