@@ -291,8 +291,7 @@ def test_panels_are_filtered_locked_and_used_on_new_samples(visit, project):
     assert [row["class"] for row in downloaded] == [row["class"] for row in predictions]
 
     user.follow("Evaluate against known outcomes")
-    with user.refused(422):
-        user.enter(OUTCOME)
+    assert user.spec["label"] == LABEL
     spec = project.get(f"/v1/experiments/{user.start()}")["spec"]
     assert (spec["model_id"], spec["dataset_id"]) == (model_id, dataset_id)
     with user.refused(409):

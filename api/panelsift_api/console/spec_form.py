@@ -25,6 +25,7 @@ _VALUES_OF = {
 _FEATURE_LISTS = ("covariates", "candidates.among", "candidates.features", "required_features", "exclude_features")
 # A column with more values than this is not offered value by value.
 _MOST_LEVELS = 20
+_MOST_RENAMED = 50
 
 
 @dataclass(frozen=True)
@@ -151,9 +152,12 @@ def _stages(stages: Field, builder: FormBuilder, classes: list[Option]) -> None:
 
 def _renaming(rename: Field, dataset: Json, models: list[Json], model_id: object) -> None:
     names = rename.value if isinstance(rename.value, dict) else {}
-    markers = [name for model in models if model["id"] == model_id for name in model["features"]]
+    model = next((model for model in models if model["id"] == model_id), {"features": [], "input_features": []})
+    # A model that normalises takes every feature.
+    inputs = model["input_features"] if len(model["input_features"]) <= _MOST_RENAMED else model["features"]
     rename.control, rename.value, rename.depends_on = "group", None, ["model_id"]
     suggestions = f"/v1/datasets/{dataset['id']}/features"
     rename.children = [
-        Field(("rename", name), name, value=names.get(name), default=name, suggestions=suggestions) for name in markers
+        Field(("rename", name), name, value=names.get(name), default=name, suggestions=suggestions)
+        for name in dict.fromkeys([*inputs, *names])
     ]

@@ -22,10 +22,23 @@ async def console_ask(visit: Visiting, dataset_id: str, kind: str = "panel_searc
         values = (await visit.get("experiments", like))["spec"] | {"name": None, "external_id": None}
     elif not values:
         values = {name: query.get(name) or None for name in _GIVEN} | {"label": {"column": query.get("label") or None}}
+        if values["model_id"]:
+            values |= await _outcome_of(visit, values["model_id"], dataset)
     kind = str(values.get("kind", kind))
     kind = kind if kind in KINDS else "panel_search"
     form = spec_form(kind, values, dataset, await _stored(visit, kind, dataset_id))
     return await visit.show("ask.html", dataset=dataset, kind=kind, form=form, offered=KINDS)
+
+
+async def _outcome_of(visit: Visit, model_id: str, dataset: Json) -> Json:
+    """What the model was made to predict, if this dataset has columns of the same names."""
+    model = await visit.get("models", model_id)
+    experiment = await visit.get_if_there("experiments", model["experiment_id"])
+    for name in ("label", "outcome"):
+        if outcome := experiment and experiment["spec"].get(name):
+            columns = {outcome[role] for role in ("column", "time", "event") if role in outcome}
+            return {name: outcome} if columns <= set(dataset["annotations"]) else {}
+    return {}
 
 
 async def _stored(visit: Visit, kind: str, dataset_id: str) -> dict[str, list[Json]]:
