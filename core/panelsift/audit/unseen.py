@@ -97,7 +97,7 @@ def _signs_across(design: Design, study: Study, development: Ints) -> list[Evide
 def _check_between(model: Model, design: Design, study: Study, origin: Dataset, development: Ints) -> list[Finding]:
     """Finds later visits and new measurements of the model's own people, in a dataset that was uploaded by itself."""
     common = [name for name in study.features if name in origin.feature_index]
-    if len(common) < 2:
+    if not common:
         return []
     features = [common[place] for place in evenly_spaced(len(common), _MOST_FEATURES)]
     new = replace(study.subset(evenly_spaced(len(study), _MOST_SAMPLES)), features=features)

@@ -67,13 +67,16 @@ class Signatures:
         n_samples, length = self.values.shape
         if n_samples < 3:
             return np.ones(self._steps.shape[:2])
-        ranks, density, least = (np.column_stack(part) for part in zip(*map(_crowding, self.values.T), strict=True))
+        ranks, density, tied = (np.column_stack(part) for part in zip(*map(_crowding, self.values.T), strict=True))
         # A value that follows from the earlier ones says less. This is the share of its spread that is its own.
         centred = ranks - ranks.mean(axis=0)
         own = np.zeros(length)
         own[:n_samples] = np.abs(np.linalg.qr(centred, mode="r").diagonal())
         own /= np.maximum(np.linalg.norm(centred, axis=0), 1)
-        return np.minimum(np.maximum(density * self._steps, least) / np.maximum(own, 1e-30), 1).prod(axis=2)
+        # Rounding more finely than the values were written makes nothing rarer.
+        gaps = np.diff(np.sort(self.values, axis=0), axis=0)
+        steps = np.maximum(self._steps, gaps[gaps > 0].min(initial=1e30))
+        return np.minimum(np.maximum(density * steps, tied) / np.maximum(own, 1e-30), 1).prod(axis=2)
 
 
 def _crowding(values: Floats) -> tuple[Floats, Floats, Floats]:
@@ -84,13 +87,14 @@ def _crowding(values: Floats) -> tuple[Floats, Floats, Floats]:
     # Of the two sides the denser counts, so that an outlier on the other does not make ordinary values look rare.
     edges = np.clip(ranks + np.array([[-1], [1]]) * int(np.sqrt(n)), 0, n - 1)
     density = (np.abs(edges - ranks) / n / np.maximum(np.abs(ascending[edges] - levels), 1e-100)).max(axis=0)
+    # Someone who is unusual in one value is often so in all, so none counts as rarer than a usual one.
+    density = np.maximum(density, np.median(density[level_of]))
     # Good and Turing's estimate: a value that was seen once is as common as the values seen twice suggest.
     lone = 2 * (counts == 2).sum() / max((counts == 1).sum(), 1)
     tied = np.where(counts > 1, counts, min(lone, 1)) / n
     # What is missing, or at a limit of the assay, says nothing: failed runs are like that in every feature at once.
     tied[(levels == 0) | ((counts > 1) & np.isin(levels, levels[[0, -1]]))] = 1
-    resolution = np.diff(levels).min() if len(levels) > 1 else 1.0
-    return ranks[level_of].astype(np.float64), density[level_of], np.maximum(tied, density * resolution)[level_of]
+    return ranks[level_of].astype(np.float64), density[level_of], tied[level_of]
 
 
 def mixed(keys: Hashes) -> Hashes:
