@@ -8,9 +8,9 @@ from joblib import Parallel, delayed
 from scipy.stats import kstest
 
 import panelsift
-from panelsift.outcomes.metrics import auc
 from panelsift.prediction import model_inputs
 from panelsift.simulation import simulate_study
+from panelsift.stats.roc import auc
 
 SEARCH = {"kind": "panel_search", "label": {"column": "diagnosis", "positive": "cancer"}}
 POPULATION = 4000

@@ -15,9 +15,9 @@ import panelsift
 from benchmarks.quality_tasks import FURTHER, MICE, STUDY, Task, load
 from panelsift.base.randomness import stream
 from panelsift.data.dataset import Dataset
-from panelsift.outcomes.metrics import auc
 from panelsift.preprocessing import Preprocessing
-from panelsift.study.splits import stratified_parts
+from panelsift.stats.roc import auc
+from panelsift.study.resampling.dealing import stratified_parts
 
 
 def logistic_lasso(x: np.ndarray, y: np.ndarray, unseen: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from threadpoolctl import threadpool_limits
 
@@ -15,19 +16,45 @@ from panelsift.experiments.kind import Inputs, Spec
 from panelsift.experiments.registry import KINDS
 from panelsift.models.model import Model
 
+if TYPE_CHECKING:
+    from panelsift import reports
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Experiment:
     """A finished experiment. `spec` and `result` are the pydantic models whose JSON the API returns."""
 
     spec: Any
     result: Any
     tables: dict[str, Table]
+    # A search's reported panels, an updated model, or the model that was evaluated.
     models: list[Model]
     dataset: Dataset
+    # The experiment that it builds on is kept out of `vars`, to which the manual's reports add a `parent` themselves.
+    __slots__ = ("__dict__", "_parent")
 
-    def lock(self, *, rank: int | None = None, cell: int | None = None) -> Model:
-        return lock(self.spec, self.result, self.models, lambda: self.dataset, rank=rank, cell=cell)
+    def lock(self, *, rank: int | None = None, cell: int | None = None, baseline: str | None = None) -> Model:
+        """The model of a search's stored panel (by default the first), of a baseline, of a cell, or of the whole.
+
+        Raises `InputError` if the experiment has no such model.
+        """
+        wanted: dict[str, Any] = {"rank": rank, "cell": cell, "baseline": baseline}
+        with threadpool_limits(1):
+            return lock(
+                self.spec, self.result, self.models, lambda: self.dataset, lambda: self.tables.get("panels"), **wanted
+            )
+
+    def save_report(self, path: str | Path) -> None:
+        """Write the report to `path`, as one HTML page that opens with no network."""
+        from panelsift.reports import render_report
+
+        Path(path).write_text(render_report(self._for_report()), encoding="utf-8")
+
+    def _for_report(self) -> "reports.Experiment":
+        from panelsift import reports
+
+        parent = getattr(self, "_parent", None)
+        return reports.Experiment(**vars(self), parent=parent and parent._for_report())
 
 
 def run(
@@ -38,7 +65,11 @@ def run(
     gene_sets: GeneSets | None = None,
     model: Model | None = None,
 ) -> Experiment:
-    """The objects passed here take the place of the ids that the spec would name, which may be left out."""
+    """Run the API's `spec` to its end, on one core, and return the finished experiment.
+
+    The dataset, the experiment that this one builds on, the gene sets and the model take the place of the ids that
+    the spec would name. Bad data raise `InputError`, and a malformed spec raises pydantic's `ValidationError`.
+    """
     dataset = experiment.dataset if experiment else dataset
     if dataset is None:
         raise InputError("Pass a dataset, or the experiment that this one builds on.")
@@ -52,5 +83,8 @@ def run(
     with threadpool_limits(1):
         plan = plan_experiment(spec, inputs)
         outputs = (run_shard(plan, inputs, number) for number in range(len(plan.shards)))
-        outcome = combine_shards(plan, inputs, outputs)
-    return Experiment(plan.spec, outcome.result, outcome.tables, outcome.models, dataset)
+        output = combine_shards(plan, inputs, outputs)
+    models = output.models or ([model] if model else [])
+    finished = Experiment(spec=plan.spec, result=output.result, tables=output.tables, models=models, dataset=dataset)
+    object.__setattr__(finished, "_parent", experiment)
+    return finished

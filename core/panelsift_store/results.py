@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, select
 from panelsift.base.schema import Finding
 from panelsift.base.table import Table
 from panelsift.data.fingerprints import share_samples
-from panelsift.experiments.kind import Outcome
+from panelsift.experiments.kind import Output
 from panelsift.models.model import Model
 from panelsift_store import blobs
 from panelsift_store.choices import choice_row
@@ -23,7 +23,7 @@ from panelsift_store.tables import experiments, feature_choices, result_models, 
 
 @contextmanager
 def staged_outcome(
-    store: Store, project_id: str, experiment_id: str, outcome: Outcome[Any]
+    store: Store, project_id: str, experiment_id: str, outcome: Output[Any]
 ) -> Iterator[Callable[[Connection], None]]:
     """Do the slow part of storing now, and give the rest for the transaction that ends the job."""
     staged: dict[str, blobs.StagedBlob] = {}

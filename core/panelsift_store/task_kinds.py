@@ -23,7 +23,7 @@ from panelsift_store.inputs import input_bytes, load_inputs
 from panelsift_store.jobs import check_cost, check_memory
 from panelsift_store.models import load_model, pack_model
 from panelsift_store.packing import Packed
-from panelsift_store.results import load_reported_models, load_result, require_success
+from panelsift_store.results import load_reported_models, load_result, load_table, require_success
 from panelsift_store.store import Store
 from panelsift_store.tasks import Files, Task
 
@@ -171,6 +171,7 @@ class LockModel(Task):
             result,
             panels,
             lambda: datasets.load_dataset(store, project_id, experiment.dataset_id),
+            lambda: load_table(store, project_id, experiment.id, "panels"),
             rank=rank,
             cell=self.cell,
         )

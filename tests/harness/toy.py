@@ -15,7 +15,7 @@ from pydantic import Field
 from panelsift.base.errors import InputError
 from panelsift.base.table import Table
 from panelsift.experiments import registry
-from panelsift.experiments.kind import Kind, Outcome, Plan, Result, Spec
+from panelsift.experiments.kind import Kind, Output, Plan, Result, Spec
 
 
 class ToySpec(Spec):
@@ -76,7 +76,7 @@ def run(plan, inputs, shard):
 def combine(plan, inputs, outputs):
     result = ToyResult(digest=_digest(arrays["output"] for arrays in outputs))
     table = Table({"repeat": np.arange(plan.spec.shards)})
-    return Outcome(result, {"splits": table}, test_samples=plan.spec.test_samples)
+    return Output(result, {"splits": table}, test_samples=plan.spec.test_samples)
 
 
 KIND = Kind(ToySpec, ToyResult, plan, run, combine)

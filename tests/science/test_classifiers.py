@@ -10,8 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from panelsift.learners import INCONCLUSIVE, AnyClassifier, AnyFitted
+from panelsift.learners import AnyClassifier, AnyFitted
 from panelsift.learners.linear_svm import FittedPairwise
+from panelsift.outcomes import INCONCLUSIVE
 from tests.naive import classifiers as naive
 
 FAST = [{"name": name} for name in ("lda", "qda", "kernel", "knn", "linear_svm")]

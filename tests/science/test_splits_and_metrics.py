@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from panelsift.outcomes.metrics import auc_interval, macro_auc
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 from panelsift.base.randomness import stream
-from panelsift.outcomes.metrics import auc, auc_interval, macro_auc, roc_curve
-from panelsift.study.splits import permuted_labels, stratified_folds, stratified_parts
+from panelsift.stats.roc import auc, roc_curve
+from panelsift.study.resampling.dealing import permuted_labels, stratified_folds, stratified_parts
 
 seeds = st.integers(0, 999)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from panelsift.search.baselines import lasso_features
 from scipy.stats import kstest
 from sklearn.linear_model import lasso_path
 
@@ -11,8 +12,7 @@ import panelsift
 from panelsift.audit.merge import merge_datasets
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Dataset
-from panelsift.search.baselines import lasso_features
-from panelsift.search.cohorts import select_cohorts
+from panelsift.experiments.search.cohorts import select_cohorts
 from panelsift.simulation import simulate_study
 from tests.search.studies import PAPER, annotated, is_cancer, reordered, rows_of, search, small_study, warning_codes
 

@@ -12,7 +12,7 @@ from panelsift.base.combinations import rank, unrank
 from panelsift.kernels.auc import panel_aucs
 from panelsift.kernels.linear_panels import panel_discriminants, walk_separations
 from panelsift.learners.logistic import Logistic
-from panelsift.search.ranking import Ranking, best_of
+from panelsift.selection.exhaustive.ranking import Ranking, best_of
 
 choices = st.integers(1, 11).flatmap(lambda n: st.tuples(st.just(n), st.integers(1, n)))
 

@@ -6,14 +6,14 @@ from math import comb
 
 import numpy as np
 import pytest
+from panelsift.search import cost, procedure, summary
 from scipy.special import softmax
 from scipy.stats import f_oneway, false_discovery_control, norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from panelsift.base.errors import InputError
-from panelsift.search import cost, procedure, summary
-from panelsift.search.panels import matching
+from panelsift.experiments.search.panels import matching
 from panelsift.simulation import simulate_study
 from tests.search.studies import PAPER, annotated, is_cancer, rows_of, search, small_study, warning_codes
 

@@ -12,9 +12,9 @@ import panelsift
 from panelsift.base.errors import InputError, LimitError
 from panelsift.experiments import kind
 from panelsift.experiments.engine import parse_spec
+from panelsift.experiments.validation.results import SplitRow
 from panelsift.prediction import predict_dataset
 from panelsift.preprocessing import fit_preprocessing
-from panelsift.validation.results import SplitRow
 from tests.naive import classifiers as twins
 from tests.naive.cross_validation import by_f, calls, labels, pairwise_union, preprocessed_splits
 from tests.validation.studies import LDA, SVM, cross_validate, permute, study

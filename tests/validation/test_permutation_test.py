@@ -6,7 +6,7 @@ import pytest
 import panelsift
 from panelsift.base.errors import InputError
 from panelsift.base.randomness import stream
-from panelsift.study.splits import permuted_labels
+from panelsift.study.resampling.dealing import permuted_labels
 from tests.validation.studies import LDA, SVM, cascade, cross_validate, permute, study
 
 

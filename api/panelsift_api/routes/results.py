@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 from panelsift.experiments.differential import FeatureRow
 from panelsift.experiments.enrichment import Pathway
 from panelsift.experiments.registry import AnyResult
-from panelsift.search.panels import PanelRow, matching
-from panelsift.search.result import Candidate
-from panelsift.validation.results import Cell, FeatureShare, SplitRow
+from panelsift.experiments.search.panels import PanelRow, matching
+from panelsift.experiments.search.result import Candidate
+from panelsift.experiments.validation.results import Cell, FeatureShare, SplitRow
 from panelsift_api import paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.paging import Page, PageQuery

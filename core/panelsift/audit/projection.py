@@ -6,7 +6,7 @@ from pydantic import Field
 from panelsift.audit.profiles import Profiles
 from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Schema
-from panelsift.study.design import Study
+from panelsift.study.study import Study
 
 _MOST_SAMPLES = 2000
 

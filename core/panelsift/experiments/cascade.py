@@ -1,31 +1,34 @@
 """A tree of classifiers, each with its own features, cross-validated end to end."""
 
 from collections.abc import Iterable
-from functools import partial
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
+from panelsift.audit.choices import choice_of
 from panelsift.base.arrays import Arrays
 from panelsift.base.errors import InputError, quoted, unknown_name
-from panelsift.base.schema import Floats, Ints, Schema
+from panelsift.base.schema import Schema
 from panelsift.base.shards import Shard
+from panelsift.base.work import Work
 from panelsift.data.dataset import Dataset
-from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, NullPlan, Outcome, Permutable, Plan, Result
-from panelsift.learners import INCONCLUSIVE, AnyClassifier
+from panelsift.evaluation.evaluate import Evaluation, HeldOut
+from panelsift.evaluation.figures import Subgroup, by_group, scores_table, subgroups_of
+from panelsift.experiments.cross_validation import lock_on_all
+from panelsift.experiments.kind import Inputs, Kind, Null, Output, Plan, Result, Wanted
+from panelsift.experiments.validation.picking import accuracy_estimate
+from panelsift.experiments.validation.resampling import ResampledSpec, check_count, fewest_features, permuted_accuracies
+from panelsift.experiments.validation.results import AccuracyEstimate, Cell, FeatureShare, Performance
+from panelsift.experiments.validation.summary import feature_shares, performance
+from panelsift.learners import AnyClassifier
 from panelsift.learners.linear_svm import LinearSvm
 from panelsift.models.model import Model
-from panelsift.outcomes import Level
-from panelsift.study.design import select_study
+from panelsift.outcomes import Classes, Level
+from panelsift.preprocessing.training import Preprocessor
+from panelsift.selection.top_features import Cascade, Selection, TopFeatures
 from panelsift.study.study import SampleCounts, Study
-from panelsift.validation.admission import admit, check_width, fewest_features, resolve_classifier
-from panelsift.validation.estimate import best_cell_estimate
-from panelsift.validation.folds import Fold, Folds, Selection
-from panelsift.validation.procedure import Step, joined, lock_steps, permuted_accuracies, shards_of
-from panelsift.validation.resampling import Resampling, Splits
-from panelsift.validation.results import AccuracyEstimate, Cell, FeatureShare, Performance
-from panelsift.validation.summary import Truth, feature_shares
 
 
 class CascadeStage(Schema):
@@ -37,10 +40,9 @@ class CascadeStage(Schema):
     selection: Selection = "anova"
 
 
-class CascadeSpec(ComparisonSpec):
+class CascadeSpec(ResampledSpec):
     kind: Literal["cascade"] = "cascade"
     stages: list[CascadeStage] = Field(min_length=1, description="Every sample enters at the first")
-    resampling: Resampling = Resampling()
 
 
 class StageResult(Cell):
@@ -55,118 +57,102 @@ class CascadeResult(Performance, Result):
     samples: SampleCounts
     stages: list[StageResult]
     estimate: AccuracyEstimate
+    subgroups: list[Subgroup] = Field(default_factory=list)
 
 
 def plan(spec: CascadeSpec, inputs: Inputs) -> Plan[CascadeSpec]:
-    spec, study, warnings = admit(spec, inputs.dataset)
+    spec, study, warnings = spec.admitted(inputs.dataset)
     _check_tree(spec.stages, study.outcome.levels)
-    folds = Folds(study, spec.preprocessing, Splits.draw(spec.resampling, study, spec.seed))
-    available, stages = fewest_features(folds), []
-    for number, (stage, step) in enumerate(zip(spec.stages, _steps(spec, study), strict=True)):
-        check_width(stage.n_features, available, f"stages[{number}].n_features")
-        trained = int((~folds.splits.held_out[:, step.group_of[study.strata] >= 0]).sum(axis=1).min())
-        classifier = resolve_classifier(stage.classifier, stage.n_features, trained)
-        stages.append(stage.model_copy(update={"classifier": classifier}))
-    spec, n_splits = spec.model_copy(update={"stages": stages}), len(folds.splits)
-    shards, cpu_seconds = shards_of(n_splits, _split_seconds(spec, folds), folds.seconds()[0])
-    return Plan(spec, shards, n_splits * len(stages), cpu_seconds, folds.splits.to_arrays(), warnings)
+    spec.check(study, inputs)
+    evaluation, stages = _evaluation(spec, study), []
+    available, splits = fewest_features(evaluation, len(evaluation.splits)), evaluation.splits
+    for number, (stage, recipe) in enumerate(zip(spec.stages, _cascade(spec, study).stages, strict=True)):
+        check_count(stage.n_features, available, f"stages[{number}].n_features")
+        trained = int(splits.training[:, recipe.group_of[study.strata] >= 0].sum(axis=1).min())
+        stages.append(stage.model_copy(update={"classifier": stage.classifier.resolved(stage.n_features, trained)}))
+    work = evaluation.split_work(Work()) * len(splits) + evaluation.preprocessor.set_up()
+    return Plan(
+        spec.model_copy(update={"stages": stages}),
+        evaluation.shards(inputs.rates, Work()),
+        n_fits=len(splits) * len(stages),
+        cpu_seconds=inputs.rates.seconds(work),
+        warnings=warnings,
+        memory_bytes=evaluation.preprocessor.memory_bytes(),
+    )
 
 
 def run(plan: Plan[CascadeSpec], inputs: Inputs, shard: Shard) -> Arrays:
-    folds = _folds(plan.spec, inputs.dataset, plan.shared)
-    steps = _steps(plan.spec, folds.study)
-    return joined(
-        {f"{name}{n}": array for n, step in enumerate(steps) for name, array in step.record(folds, fold).items()}
-        for fold in folds.each(folds.splits.held_out[shard["start"] : shard["stop"]])
-    )
+    return _planned(plan, inputs).run(shard)
 
 
-def combine(plan: Plan[CascadeSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Outcome[CascadeResult]:
-    spec, study = plan.spec, select_study(plan.spec, inputs.dataset)
-    splits, records, steps = (
-        Splits.from_arrays(plan.shared),
-        joined(outputs),
-        _steps(spec, study),
-    )
-    calls = [records[f"calls{number}"][0] for number in range(len(steps))]
-    stages = []
-    for number, (stage, step) in enumerate(zip(spec.stages, steps, strict=True)):
-        groups, names = step.group_of[study.strata], [" + ".join(group) for group in stage.between]
-        members = groups >= 0
-        truth = Truth(names, groups[members], study.subjects[members], splits.of_samples(members))
-        own = calls[number][members[np.nonzero(splits.held_out)[1]]]
+def combine(plan: Plan[CascadeSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Output[CascadeResult]:
+    spec, evaluation = plan.spec, _planned(plan, inputs)
+    study, splits = evaluation.preprocessor.study, evaluation.splits
+    record = evaluation.collect(zip(plan.shards, outputs, strict=True))["cascade"]
+    held, stages = HeldOut(record, study.outcome, study.subjects, splits), []
+    chosen = np.split(record.chosen[0].T, np.cumsum([stage.n_features for stage in spec.stages]))
+    for number, (stage, recipe) in enumerate(zip(spec.stages, _cascade(spec, study).stages, strict=True)):
+        scored = held.scored(number)
+        groups = Classes(recipe.group_of[scored.outcome.strata], [" + ".join(group) for group in stage.between])
         stages.append(
             StageResult(
-                **dict(truth.performance(own, records[f"auc{number}"][0] if len(names) == 2 else None)),
+                **dict(performance(replace(scored, outcome=groups).where(groups.strata >= 0), splits)),
                 classifier=stage.classifier,
                 n_features=stage.n_features,
                 between=stage.between,
-                features=feature_shares(records[f"chosen{number}"], [stage.n_features], study.features),
+                features=feature_shares(chosen[number], [stage.n_features], study.names),
             )
         )
-    truth, final = Truth(study.outcome.levels, study.strata, study.subjects, splits), _route(steps, calls)
+    whole = held.scored(len(stages))
+    overall = performance(whole, splits).model_copy(update={"auc": None})
+    estimate = accuracy_estimate(whole, overall.accuracy.mean, None, None)
     result = CascadeResult(
-        **dict(truth.performance(final)),
+        **dict(overall),
         samples=study.counts(),
         stages=stages,
-        estimate=best_cell_estimate(truth.tally(final[None], final[None, :0])).model_copy(update={"cell": None}),
+        estimate=estimate.model_copy(update={"by_group": by_group(whole, study, spec.resampling.by)}),
+        subgroups=subgroups_of(whole, study, spec.subgroups),
     )
-    return Outcome(result, {"splits": splits.table(study)})
+    favoured = [[share.feature for share in stage.features] for stage in stages]
+    panels = [own[: stage.n_features] for own, stage in zip(favoured, stages, strict=True)]
+    choice = choice_of(study, len(study.features), panels, dict.fromkeys(name for own in favoured for name in own))
+    return Output(result, {"splits": splits.table(study), "scores": scores_table(whole, study, splits)}, choice=choice)
 
 
-def plan_null(spec: CascadeSpec, dataset: Dataset) -> NullPlan:
-    study = select_study(spec, dataset)
-    splits = Splits.draw(spec.resampling, study, spec.seed)
-    seconds = len(splits) * _split_seconds(spec, Folds(study, spec.preprocessing, splits)) + 2e-4
-    return NullPlan(["accuracy"], len(splits) * len(spec.stages), seconds, splits.to_arrays())
+def null(spec: CascadeSpec, dataset: Dataset) -> Null:
+    evaluation = _evaluation(spec, spec.study(dataset))
+    return Null(
+        [{"statistic": "accuracy"}],
+        lambda draw: permuted_accuracies(evaluation, spec.resampling.by, draw)[-1:],
+        len(evaluation.splits) * len(spec.stages),
+        evaluation.split_work(Work()) * len(evaluation.splits) + Work(calls=200),
+        evaluation.preprocessor.memory_bytes(),
+    )
 
 
-def null_statistics(spec: CascadeSpec, dataset: Dataset, shared: Arrays, seed: int, numbers: range) -> Floats:
-    folds = _folds(spec, dataset, shared)
-    return permuted_accuracies(folds, partial(_classify, _steps(spec, folds.study)), seed, numbers)
+def refit(spec: CascadeSpec, result: CascadeResult, dataset: Dataset, wanted: Wanted) -> Model:
+    if wanted != Wanted():
+        raise InputError("A cascade has no cells or baselines: it is locked whole. Leave `cell` out.", field="cell")
+    study = spec.study(dataset)
+    return lock_on_all(_cascade(spec, study), Preprocessor(study, spec.preprocessing))
 
 
-def refit(spec: CascadeSpec, result: CascadeResult, dataset: Dataset, cell: int | None) -> Model:
-    if cell is not None:
-        raise InputError("A cascade has no cells: it is locked whole. Leave `cell` out.")
-    study = select_study(spec, dataset)
-    return lock_steps(Folds(study, spec.preprocessing, Splits.none(study)), _steps(spec, study))
+def _planned(plan: Plan[CascadeSpec], inputs: Inputs) -> Evaluation:
+    return plan.set_up(lambda: _evaluation(plan.spec, plan.spec.study(inputs.dataset)))
 
 
-def _classify(steps: list[Step], fold: Fold, y: Ints) -> Ints:
-    return _route(steps, [step.run(fold, y).calls for step in steps])
+def _evaluation(spec: CascadeSpec, study: Study) -> Evaluation:
+    return spec.evaluation({"cascade": _cascade(spec, study)}, study, spec.resampling.splits(study, spec.seed))
 
 
-def _route(steps: list[Step], calls: list[Ints], at: int = 0) -> Ints:
-    """The class that each sample ends at, given what every stage would say of it."""
-    final = np.full(calls[at].shape, INCONCLUSIVE)
-    for group in range(len(steps[at].between)):
-        inside = steps[at].group_of == group
-        below = [number for number, step in enumerate(steps) if np.array_equal(step.group_of >= 0, inside)]
-        final = np.where(calls[at] == group, _route(steps, calls, below[0]) if below else inside.argmax(), final)
-    return final
-
-
-def _folds(spec: CascadeSpec, dataset: Dataset, shared: Arrays) -> Folds:
-    return Folds(select_study(spec, dataset), spec.preprocessing, Splits.from_arrays(shared))
-
-
-def _steps(spec: CascadeSpec, study: Study) -> list[Step]:
-    return [
-        Step(
-            study.outcome.levels,
-            stage.between,
-            [stage.classifier],
-            np.array([stage.n_features]),
-            stage.selection,
-            spec.seed,
-        )
-        for stage in spec.stages
-    ]
-
-
-def _split_seconds(spec: CascadeSpec, folds: Folds) -> float:
-    return folds.seconds()[1] + sum(6e-5 + step.seconds(folds) for step in _steps(spec, folds.study))
+def _cascade(spec: CascadeSpec, study: Study) -> Cascade:
+    classes = study.outcome.levels
+    return Cascade(
+        [
+            TopFeatures(classes, one.between, [one.classifier], np.array([one.n_features]), one.selection, spec.seed)
+            for one in spec.stages
+        ]
+    )
 
 
 def _check_tree(stages: list[CascadeStage], classes: list[str]) -> None:
@@ -198,4 +184,4 @@ def _check_tree(stages: list[CascadeStage], classes: list[str]) -> None:
         )
 
 
-KIND = Kind(CascadeSpec, CascadeResult, plan, run, combine, Permutable(plan_null, null_statistics), refit)
+KIND = Kind(CascadeSpec, CascadeResult, plan, run, combine, null, refit)

@@ -1,36 +1,52 @@
 """Cross-validates a grid of classifiers by feature counts, on shared splits."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
+from panelsift.audit.choices import choice_of
 from panelsift.base.arrays import Arrays
-from panelsift.base.errors import InputError, LimitError
-from panelsift.base.schema import Floats, Ints
+from panelsift.base.errors import InputError, LimitError, unknown_name
+from panelsift.base.schema import Floats
 from panelsift.base.shards import Shard
+from panelsift.base.work import Work
 from panelsift.data.dataset import Dataset
-from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, NullPlan, Outcome, Permutable, Plan, Result
+from panelsift.evaluation.evaluate import Evaluation, HeldOut
+from panelsift.evaluation.figures import (
+    Lead,
+    Primary,
+    Subgroup,
+    by_group,
+    lead_of,
+    primary_of,
+    scores_table,
+    subgroups_of,
+)
+from panelsift.experiments.kind import Inputs, Kind, Null, Output, Plan, Result, Wanted
+from panelsift.experiments.validation.picking import Picking, accuracy_estimate, best_cell, mean_estimate
+from panelsift.experiments.validation.resampling import ResampledSpec, check_count, fewest_features, permuted_accuracies
+from panelsift.experiments.validation.results import AccuracyEstimate, Cell, Comparison, Concordance, FeatureShare
+from panelsift.experiments.validation.summary import concordance, feature_shares, performance
 from panelsift.learners import AnyClassifier
 from panelsift.learners.kernel_density import KernelDensity
 from panelsift.learners.knn import Knn
 from panelsift.learners.lda import Lda
 from panelsift.learners.linear_svm import LinearSvm
 from panelsift.learners.qda import Qda
+from panelsift.models.locking import lock_model
 from panelsift.models.model import Model
-from panelsift.outcomes import Classes
-from panelsift.study.design import select_study
+from panelsift.models.recipe import Fold, Recipe, Record
+from panelsift.outcomes import Classes, Scored
+from panelsift.preprocessing.training import Preprocessor
+from panelsift.selection.baselines import CovariatesOnly
+from panelsift.selection.calibrating import Calls
+from panelsift.selection.top_features import Selection, TopFeatures
+from panelsift.study.resampling.splits import Splits
 from panelsift.study.study import SampleCounts, Study
-from panelsift.validation.admission import admit, check_width, fewest_features, resolve_classifier
-from panelsift.validation.estimate import best_cell_estimate, mean_estimate
-from panelsift.validation.folds import Folds, Selection
-from panelsift.validation.procedure import Step, joined, lock_steps, permuted_accuracies, shards_of
-from panelsift.validation.resampling import Resampling, Splits
-from panelsift.validation.results import AccuracyEstimate, Cell, Comparison, Concordance, FeatureShare
-from panelsift.validation.summary import Truth, concordance, feature_shares
 
 DEFAULT_COUNTS = (5, 10, 20)
 # These keep a result small enough to be one JSON document.
@@ -38,7 +54,7 @@ MAX_CELLS = 5_000
 MAX_CELL_REPEATS = 1_000_000
 
 
-class CrossValidationSpec(ComparisonSpec):
+class CrossValidationSpec(ResampledSpec):
     kind: Literal["cross_validation"] = "cross_validation"
     classifiers: list[AnyClassifier] = Field([Qda(), KernelDensity(), Knn(), Lda(), LinearSvm()], min_length=1)
     feature_counts: list[Annotated[int, Field(ge=1)]] | None = Field(
@@ -46,7 +62,26 @@ class CrossValidationSpec(ComparisonSpec):
     )
     selection: Selection = "anova"
     pairwise: bool = Field(False, description="Compares every pair of classes, in place of all at once")
-    resampling: Resampling = Resampling()
+
+    @property
+    def counts(self) -> list[int]:
+        return list(dict.fromkeys(self.feature_counts or DEFAULT_COUNTS))
+
+    @property
+    def grid(self) -> list[tuple[AnyClassifier, int]]:
+        return list(product(self.classifiers, self.counts))
+
+    @property
+    def variants(self) -> list[int]:
+        """Each cell's row in a record, which has the feature counts in ascending order."""
+        ascending = sorted(self.counts)
+        return [
+            n * len(ascending) + ascending.index(count) for n in range(len(self.classifiers)) for count in self.counts
+        ]
+
+
+class CovariatesAlone(Primary, Lead):
+    """The lead is that of the estimate's cell, which was picked for doing well; each cell has its `added_value`."""
 
 
 class CrossValidationResult(Result):
@@ -58,190 +93,219 @@ class CrossValidationResult(Result):
     concordance: dict[str, Concordance] = Field(description="By feature count; empty for one classifier or `pairwise`")
     estimate: AccuracyEstimate
     comparisons: list[Comparison] = Field(description="With `pairwise`, each pair's own summary")
+    baselines: dict[Literal["covariates_only"], CovariatesAlone] = Field(default_factory=dict)
+    subgroups: list[Subgroup] = Field(default_factory=list, description="Of the estimate's cell")
+
+
+@dataclass(frozen=True, eq=False)
+class _Contrast:
+    """Some classes set against one another. Its evaluation runs `splits`, the inner splits, and a fit to all samples."""
+
+    evaluation: Evaluation
+    splits: Splits
+    picking: Picking
+
+    @property
+    def study(self) -> Study:
+        return self.evaluation.preprocessor.study
 
 
 def plan(spec: CrossValidationSpec, inputs: Inputs) -> Plan[CrossValidationSpec]:
-    spec, study, warnings = admit(spec, inputs.dataset)
-    pairs = _compared(spec, study)
-    n_cells = len(pairs) * len(spec.classifiers) * len(set(spec.feature_counts or DEFAULT_COUNTS))
-    _check_grid(n_cells, spec.resampling)
-    splits = Splits.draw(spec.resampling, study, spec.seed, nested=n_cells > len(pairs))
-    compared = [_folds(spec, study, splits, codes) for codes in pairs]
-    available = min(map(fewest_features, compared))
+    spec, study, warnings = spec.admitted(inputs.dataset)
+    n_cells = len(_compared(spec, study)) * len(spec.grid)
+    if n_cells > MAX_CELLS or n_cells * spec.resampling.repeats > MAX_CELL_REPEATS:
+        raise LimitError(
+            f"That is {n_cells:,} cells of {spec.resampling.repeats:,} repeats. The limits are {MAX_CELLS:,} cells, "
+            f"and {MAX_CELL_REPEATS:,} for cells times repeats. Ask for fewer classifiers, feature counts or repeats.",
+            field="classifiers",
+        )
+    spec.check(study, inputs)
+    contrasts = _contrasts(spec, study)
+    available = min(fewest_features(one.evaluation, len(one.splits)) for one in contrasts)
     counts = list(dict.fromkeys(spec.feature_counts or [max(1, min(count, available)) for count in DEFAULT_COUNTS]))
-    check_width(max(counts), available, "feature_counts")
-    trained = min(int((~folds.splits.held_out).sum(axis=1).min()) for folds in compared)
-    classifiers = [resolve_classifier(each, min(counts), trained) for each in spec.classifiers]
+    check_count(max(counts), available, "feature_counts")
+    trained = min(int(one.splits.training.sum(axis=1).min()) for one in contrasts)
+    classifiers = [each.resolved(min(counts), trained) for each in spec.classifiers]
     spec = spec.model_copy(update={"classifiers": classifiers, "feature_counts": counts})
-    n_runs = len(pairs) * _runs_each(spec, splits)
-    seconds = _split_seconds(spec, compared) / len(pairs)
-    shards, cpu_seconds = shards_of(
-        n_runs, seconds, compared[0].seconds()[0] * len(study.outcome.levels) / len(pairs[0])
+    contrasts = _contrasts(spec, study, [one.evaluation.preprocessor for one in contrasts])
+    evaluations = [one.evaluation for one in contrasts]
+    n_scores = len(spec.grid) * sum(each.splits.held_out.sum() for each in evaluations)
+    work = sum(
+        (each.split_work(Work()) * len(each.splits) + each.preprocessor.set_up() for each in evaluations), Work()
     )
-    n_fits = n_runs * len(classifiers) * len(counts)
-    return Plan(spec, shards, n_fits, cpu_seconds, splits.to_arrays(), warnings)
+    planned = Plan(
+        spec,
+        [shard | {"contrast": n} for n, each in enumerate(evaluations) for shard in each.shards(inputs.rates, Work())],
+        n_fits=len(spec.grid) * sum(len(each.splits) for each in evaluations),
+        cpu_seconds=inputs.rates.seconds(work + Work(calls=1000 * n_cells, values=200 * n_scores)),
+        warnings=warnings,
+        memory_bytes=evaluations[0].preprocessor.memory_bytes() + 20 * int(n_scores),
+    )
+    planned.set_up(lambda: contrasts)
+    return planned
 
 
 def run(plan: Plan[CrossValidationSpec], inputs: Inputs, shard: Shard) -> Arrays:
-    return joined(_records(plan, select_study(plan.spec, inputs.dataset), shard))
+    return _planned(plan, inputs)[shard["contrast"]].evaluation.run(shard)
 
 
 def combine(
     plan: Plan[CrossValidationSpec], inputs: Inputs, outputs: Iterable[Arrays]
-) -> Outcome[CrossValidationResult]:
-    spec, study = plan.spec, select_study(plan.spec, inputs.dataset)
-    splits, records = Splits.from_arrays(plan.shared), joined(outputs)
-    widths, n_runs, grid = sorted(_counts(spec)), _runs_each(spec, splits), _grid(spec)
-    # Records have the feature counts in ascending order, and cells have them as the spec does.
-    rows = [number * len(widths) + widths.index(n) for number in range(len(spec.classifiers)) for n in _counts(spec)]
+) -> Output[CrossValidationResult]:
+    spec, study, done = plan.spec, plan.spec.study(inputs.dataset), list(zip(plan.shards, outputs, strict=True))
     cells: list[Cell] = []
-    comparisons, chosen, done = [], [], 0
-    for number, codes in enumerate(_compared(spec, study)):
-        members, classes = np.isin(study.strata, codes), [study.outcome.levels[code] for code in codes]
-        truth = Truth(classes, _relabelled(study, codes)[members], study.subjects[members], splits.of_samples(members))
-        n_fitted = len(truth.y) * (n_runs - len(splits.with_inner))
-        ends = done + np.cumsum(
-            [0, truth.splits.held_out.sum(), truth.splits.with_inner[len(splits) :].sum(), n_fitted]
-        )
-        calls, inner_calls, fitted = np.split(records["calls"], ends, axis=1)[1:4]
-        done = ends[-1]
-        own = slice(number * n_runs, number * n_runs + len(splits))
-        chosen.append(records["chosen"][:, own])
+    comparisons, chosen = [], []
+    for number, contrast in enumerate(contrasts := _planned(plan, inputs)):
+        records = contrast.evaluation.collect(item for item in done if item[0]["contrast"] == number)
+        record, splits, own = records["grid"], contrast.splits, contrast.study
+        ends = np.cumsum([splits.held_out.sum(), contrast.picking.inner.sum()])
+        calls, inner_calls, fitted = np.split(record.calls[spec.variants], ends, axis=1)
+        scored = [HeldOut(record, own.outcome, own.subjects, splits).scored(variant) for variant in spec.variants]
+        rival = _covariates_only(records, own, splits)
+        best, accuracy = best_cell(calls, own.strata, splits)
+        picked = contrast.picking.accuracy(calls, inner_calls, own.strata, splits) if len(scored) > 1 else None
+        estimate = accuracy_estimate(scored[best], accuracy, picked, len(cells) + best)
+        chosen.append(record.chosen[0, : len(splits)].T)
         comparisons.append(
             Comparison(
-                classes=classes,
-                features=feature_shares(chosen[-1], widths, study.features),
-                concordance=concordance(fitted, truth.y, widths) if n_fitted else {},
-                estimate=best_cell_estimate(truth.tally(calls[rows], inner_calls[rows]), len(cells)),
+                classes=own.outcome.levels,
+                features=feature_shares(chosen[-1], sorted(spec.counts), study.names),
+                concordance=concordance(fitted, own.strata, spec.counts) if fitted.size else {},
+                estimate=estimate.model_copy(update={"by_group": by_group(scored[best], own, spec.resampling.by)}),
             )
         )
-        for row, (classifier, count) in zip(rows, grid, strict=True):
-            performance = truth.performance(calls[row], records["auc"][row, own] if len(codes) == 2 else None)
-            cells.append(Cell(**dict(performance), classifier=classifier, n_features=count))
+        for one, (classifier, count) in zip(scored, spec.grid, strict=True):
+            added = Lead(**lead_of(one, rival)) if rival else None
+            cells.append(
+                Cell(**dict(performance(one, splits)), classifier=classifier, n_features=count, added_value=added)
+            )
     alone = comparisons[0] if len(comparisons) == 1 else None
     result = CrossValidationResult(
         classes=study.outcome.levels,
         samples=study.counts(),
         cells=cells,
-        features=alone.features if alone else feature_shares(np.hstack(chosen), widths, study.features),
+        features=alone.features if alone else feature_shares(np.hstack(chosen), sorted(spec.counts), study.names),
         concordance=alone.concordance if alone else {},
         estimate=alone.estimate if alone else mean_estimate([pair.estimate for pair in comparisons]),
         comparisons=comparisons if spec.pairwise else [],
+        baselines={"covariates_only": CovariatesAlone(**primary_of(rival), **lead_of(scored[best], rival))}
+        if alone and rival
+        else {},
+        subgroups=subgroups_of(scored[best], study, spec.subgroups) if alone else [],
     )
-    return Outcome(result, {"splits": splits.table(study)})
+    tables = {"splits": (contrasts[0].splits if alone else spec.resampling.splits(study, spec.seed)).table(study)}
+    if alone:
+        tables["scores"] = scores_table(scored[best], study, splits, {"covariates_only": rival} if rival else {})
+    favoured = [share.feature for share in result.features]
+    panels = [favoured[:count] for count in spec.counts]
+    return Output(result, tables, choice=choice_of(study, len(study.features), panels, favoured))
 
 
-def plan_null(spec: CrossValidationSpec, dataset: Dataset) -> NullPlan:
-    study = select_study(spec, dataset)
-    splits = Splits.draw(spec.resampling, study, spec.seed)
-    compared = [_folds(spec, study, splits, codes) for codes in _compared(spec, study)]
-    cells = [
-        {"classifier": classifier, "n_features": count, "classes": folds.study.outcome.levels}
-        for folds, (classifier, count) in product(compared, _grid(spec))
-    ]
-    seconds = len(splits) * _split_seconds(spec, compared) + 2e-4 * len(compared)
-    return NullPlan(["accuracy"] * len(cells), len(splits) * len(cells), seconds, splits.to_arrays(), cells)
-
-
-def null_statistics(spec: CrossValidationSpec, dataset: Dataset, shared: Arrays, seed: int, numbers: range) -> Floats:
+def null(spec: CrossValidationSpec, dataset: Dataset) -> Null:
     """With `pairwise`, the labels of each pair are permuted among its own samples."""
-    study, splits = select_study(spec, dataset), Splits.from_arrays(shared)
-    order = np.argsort(np.argsort(_counts(spec)))
+    contrasts, variants = _contrasts(spec, spec.study(dataset)), np.array(spec.variants)
+    evaluations = [
+        replace(one.evaluation, recipes={"grid": one.evaluation.recipes["grid"]}, splits=one.splits)
+        for one in contrasts
+    ]
+    tests = [
+        {
+            "statistic": "accuracy",
+            "cell": cell,
+            "classifier": classifier,
+            "n_features": count,
+            "classes": one.study.outcome.levels,
+        }
+        for cell, (one, (classifier, count)) in enumerate(product(contrasts, spec.grid))
+    ]
 
-    def accuracies(folds: Folds) -> Floats:
-        step = _step(spec, folds.study)
-        found = permuted_accuracies(folds, lambda fold, y: step.run(fold, y).calls, seed, numbers)
-        return found.reshape(len(numbers), -1, len(order))[:, :, order].reshape(len(numbers), -1)
+    def statistics(draw: Callable[[], np.random.Generator] | None) -> Floats:
+        return np.concatenate([permuted_accuracies(each, spec.resampling.by, draw)[variants] for each in evaluations])
 
-    return np.hstack([accuracies(_folds(spec, study, splits, codes)) for codes in _compared(spec, study)])
+    work = sum((each.split_work(Work()) * len(each.splits) + Work(calls=200) for each in evaluations), Work())
+    return Null(
+        tests, statistics, len(contrasts[0].splits) * len(tests), work, evaluations[0].preprocessor.memory_bytes()
+    )
 
 
-def refit(spec: CrossValidationSpec, result: CrossValidationResult, dataset: Dataset, cell: int | None) -> Model:
-    cell = 0 if cell is None and len(result.cells) == 1 else cell
+def refit(spec: CrossValidationSpec, result: CrossValidationResult, dataset: Dataset, wanted: Wanted) -> Model:
+    study, recipe = spec.study(dataset), CovariatesOnly(Calls())
+    if wanted.baseline is not None:
+        if wanted.baseline not in result.baselines:
+            raise unknown_name("baseline", wanted.baseline, result.baselines, field="baseline")
+        return lock_on_all(recipe, Preprocessor(study, spec.preprocessing))
+    cell = 0 if wanted.cell is None and len(result.cells) == 1 else wanted.cell
     if cell is None or not 0 <= cell < len(result.cells):
         best = "Each pair's best is in `comparisons`"
         if result.estimate.cell is not None:
             best = f"The most accurate was {result.estimate.cell}"
-        raise InputError(f"Give the `cell` to lock, from 0 to {len(result.cells) - 1}. {best}.")
-    wanted, study = result.cells[cell], select_study(spec, dataset)
-    folds = _folds(spec, study, Splits.none(study), [study.outcome.levels.index(name) for name in wanted.classes])
-    alone = spec.model_copy(update={"classifiers": [wanted.classifier], "feature_counts": [wanted.n_features]})
-    return lock_steps(folds, [_step(alone, folds.study)])
+        raise InputError(f"Give the `cell` to lock, from 0 to {len(result.cells) - 1}. {best}.", field="cell")
+    chosen = result.cells[cell]
+    study = _narrowed(spec, study, [study.outcome.levels.index(name) for name in chosen.classes])
+    alone = spec.model_copy(update={"classifiers": [chosen.classifier], "feature_counts": [chosen.n_features]})
+    return lock_on_all(_grid(alone, study), Preprocessor(study, spec.preprocessing))
 
 
-def _records(plan: Plan[CrossValidationSpec], study: Study, shard: Shard) -> Iterator[Arrays]:
-    """Runs are numbered by comparison: each one's splits, its inner splits, and its fit to all samples."""
-    spec, splits = plan.spec, Splits.from_arrays(plan.shared)
-    n_runs = _runs_each(spec, splits)
+def lock_on_all(recipe: Recipe, preprocessor: Preprocessor) -> Model:
+    rows = np.arange(len(preprocessor.study))
+    return lock_model(recipe.fit(Fold(preprocessor.training_set(rows), rows[:0], preprocessor.study.outcome))[0])
+
+
+def _planned(plan: Plan[CrossValidationSpec], inputs: Inputs) -> list[_Contrast]:
+    return plan.set_up(lambda: _contrasts(plan.spec, plan.spec.study(inputs.dataset)))
+
+
+def _contrasts(
+    spec: CrossValidationSpec, study: Study, preprocessors: list[Preprocessor] | None = None
+) -> list[_Contrast]:
+    splits, picking = spec.resampling.splits(study, spec.seed), Picking(np.zeros_like(study.strata), 1)
+    if len(spec.grid) > 1:
+        picking = Picking.draw(study, splits, spec.seed, by_group=spec.resampling.by is not None)
+    contrasts = []
     for number, codes in enumerate(_compared(spec, study)):
-        start, stop = max(shard["start"] - number * n_runs, 0), min(shard["stop"] - number * n_runs, n_runs)
-        if start < stop:
-            folds = _folds(spec, study, splits, codes)
-            step = _step(spec, folds.study)
-            yield from (step.record(folds, fold) for fold in folds.each(folds.splits.with_inner[start:stop]))
-            if stop > len(splits.with_inner):
-                yield step.record(folds, folds.whole())
+        members, own = np.isin(study.strata, codes), _narrowed(spec, study, codes)
+        own_splits, own_picking = splits.of_samples(members), replace(picking, outer=picking.outer[members])
+        # Concordance takes several classifiers, each fitted to all samples and applied to those.
+        everyone = np.ones((int(len(spec.classifiers) > 1), len(own)), dtype=bool)
+        runs = own_splits.followed_by(own_picking.inner, ~own_picking.inner).followed_by(everyone, everyone)
+        recipes: dict[str, Recipe] = {"grid": _grid(spec, own)}
+        if spec.covariates and len(codes) == 2:
+            recipes["covariates_only"] = CovariatesOnly(Calls())
+        evaluation = (
+            Evaluation(recipes, preprocessors[number], runs) if preprocessors else spec.evaluation(recipes, own, runs)
+        )
+        contrasts.append(_Contrast(evaluation, own_splits, own_picking))
+    return contrasts
 
 
-def _runs_each(spec: CrossValidationSpec, splits: Splits) -> int:
-    """Concordance takes one more fit, and several classifiers."""
-    return len(splits.with_inner) + (len(spec.classifiers) > 1)
+def _covariates_only(records: dict[str, Record], study: Study, splits: Splits) -> Scored | None:
+    record = records.get("covariates_only")
+    return HeldOut(record, study.outcome, study.subjects, splits).scored() if record else None
 
 
 def _compared(spec: CrossValidationSpec, study: Study) -> list[list[int]]:
-    """The classes of each comparison. In a pair, the positive one comes second."""
-    codes = list(range(len(study.outcome.levels)))
+    """The classes of each contrast. In a pair, the positive one comes second."""
+    classes = study.outcome.levels
     if not spec.pairwise:
-        return [codes]
+        return [list(range(len(classes)))]
     return [
-        sorted(pair, key=lambda code: study.outcome.levels[code] == spec.label.positive)
-        for pair in combinations(codes, 2)
+        sorted(pair, key=lambda code: classes[code] == spec.label.positive)
+        for pair in combinations(range(len(classes)), 2)
     ]
 
 
-def _relabelled(study: Study, codes: list[int]) -> Ints:
-    return (study.strata[:, None] == codes).argmax(axis=1)
+def _narrowed(spec: CrossValidationSpec, study: Study, codes: list[int]) -> Study:
+    if len(codes) == len(study.outcome.levels):
+        return study
+    y, classes = (study.strata[:, None] == codes).argmax(axis=1), [study.outcome.levels[code] for code in codes]
+    return replace(study, outcome=Classes(y, classes, spec.label.positive)).subset(np.isin(study.strata, codes))
 
 
-def _folds(spec: CrossValidationSpec, study: Study, splits: Splits, codes: list[int]) -> Folds:
-    if len(codes) < len(study.outcome.levels):
-        members = np.isin(study.strata, codes)
-        study = replace(
-            study,
-            outcome=Classes(
-                _relabelled(study, codes), [study.outcome.levels[code] for code in codes], spec.label.positive
-            ),
-        )
-        study, splits = study.subset(members), splits.of_samples(members)
-    return Folds(study, spec.preprocessing, splits)
+def _grid(spec: CrossValidationSpec, study: Study) -> TopFeatures:
+    classes = study.outcome.levels
+    return TopFeatures(
+        classes, [[name] for name in classes], [*spec.classifiers], np.sort(spec.counts), spec.selection, spec.seed
+    )
 
 
-def _counts(spec: CrossValidationSpec) -> list[int]:
-    assert spec.feature_counts, "`plan` fills them in"
-    return spec.feature_counts
-
-
-def _grid(spec: CrossValidationSpec) -> list[tuple[AnyClassifier, int]]:
-    return list(product(spec.classifiers, _counts(spec)))
-
-
-def _step(spec: CrossValidationSpec, study: Study) -> Step:
-    between = [[name] for name in study.outcome.levels]
-    return Step(study.outcome.levels, between, [*spec.classifiers], np.sort(_counts(spec)), spec.selection, spec.seed)
-
-
-def _split_seconds(spec: CrossValidationSpec, compared: list[Folds]) -> float:
-    return sum(folds.seconds()[1] + _step(spec, folds.study).seconds(folds) for folds in compared)
-
-
-def _check_grid(n_cells: int, resampling: Resampling) -> None:
-    if n_cells > MAX_CELLS or n_cells * resampling.repeats > MAX_CELL_REPEATS:
-        raise LimitError(
-            f"That is {n_cells:,} cells of {resampling.repeats:,} repeats. The limits are {MAX_CELLS:,} cells, and "
-            f"{MAX_CELL_REPEATS:,} for cells times repeats. Ask for fewer classifiers, feature counts or repeats."
-        )
-
-
-KIND = Kind(
-    CrossValidationSpec, CrossValidationResult, plan, run, combine, Permutable(plan_null, null_statistics), refit
-)
+KIND = Kind(CrossValidationSpec, CrossValidationResult, plan, run, combine, null, refit)

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtr, stdtrit
 
-from panelsift.audit import admit
 from panelsift.audit.choices import choice_of
 from panelsift.base.arrays import Arrays
 from panelsift.base.errors import InputError, quoted
@@ -15,19 +14,18 @@ from panelsift.base.groups import evenly_spaced, subject_cells
 from panelsift.base.schema import Bools, Finding, Floats, Ints, Schema, optional
 from panelsift.base.shards import SHARD_SECONDS, Shard, ranges
 from panelsift.base.table import Table
-from panelsift.base.work import Rates, Work
-from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, Outcome, Plan, Result
+from panelsift.base.work import Work
+from panelsift.experiments.comparison import ComparisonSpec
+from panelsift.experiments.kind import Inputs, Kind, Output, Plan, Result
 from panelsift.outcomes import Classes
 from panelsift.outcomes.continuous import Continuous
 from panelsift.outcomes.survival import Survival
-from panelsift.preprocessing import resolve_preprocessing
-from panelsift.preprocessing.spec import looks_linear
+from panelsift.preprocessing.spec import inspected, looks_linear
 from panelsift.preprocessing.transforms import Profiles, Transform, transformed
 from panelsift.stats.false_discovery import q_values
 from panelsift.stats.hazard_ratios import log_hazard_ratios
 from panelsift.stats.intervals import Z95
 from panelsift.stats.mixed_model import adjustment_terms, compare_classes, regress_on_number
-from panelsift.study.design import select_study
 from panelsift.study.study import SampleCounts, Study
 
 Scale = Literal["log2", "log1p", "linear"]
@@ -44,7 +42,6 @@ class DifferentialSpec(ComparisonSpec):
     """Tests each feature's link to the outcome, allowing for subjects and, if given, a batch and covariates."""
 
     kind: Literal["differential"] = "differential"
-    covariates: list[str] = Field(default_factory=list, max_length=20, description="Numbers or categories")
     max_q: float = Field(0.05, gt=0, le=1, description="Features with a q-value up to this are `significant`")
 
 
@@ -82,7 +79,7 @@ class AbsentFeature(Schema):
 
 class DifferentialResult(Result):
     kind: Literal["differential"] = "differential"
-    outcome_type: str = Field("classes", description="`classes`, `survival` or `continuous`")
+    outcome: str = Field("classes", description="`classes`, `survival` or `continuous`")
     classes: list[str] = Field(
         description="With two classes, the second is the positive one. For survival, censored and event; for a "
         "number, its thirds"
@@ -104,10 +101,8 @@ class DifferentialResult(Result):
 
 
 def plan(spec: DifferentialSpec, inputs: Inputs) -> Plan[DifferentialSpec]:
-    study = _study(spec, inputs)
-    warnings, glimpse, logged = admit(spec, study), _glimpse(study), study.dataset.logged
-    preprocessing, resolving = resolve_preprocessing(spec.preprocessing, glimpse, logged)
-    spec = spec.model_copy(update={"preprocessing": preprocessing, "subject": study.subject_column})
+    spec, study, warnings = spec.admitted(inputs.dataset)
+    preprocessing, logged = spec.preprocessing, study.dataset.logged
     _require_testable(spec, study)
 
     n_samples, n_features, normalize = len(study), len(study.features), preprocessing.normalize
@@ -117,8 +112,8 @@ def plan(spec: DifferentialSpec, inputs: Inputs) -> Plan[DifferentialSpec]:
         reference = Profiles(some, cast(Transform, preprocessing.transform), normalize).reference()
     # Each shard selects the study, and to normalise it reads every value, so it must have that much work of its own.
     passes = {"none": 0, "total": 6, "median": 15, "quantile": 60}[normalize]
-    set_up = Rates().seconds(Work(calls=3 * n_samples + n_features, values=passes * n_samples * n_features))
-    each = Rates().seconds(_work_of_a_feature(study))
+    set_up = inputs.rates.seconds(Work(calls=3 * n_samples + n_features, values=passes * n_samples * n_features))
+    each = inputs.rates.seconds(_work_of_a_feature(study))
     shards = ranges(n_features, max(each / max(1, set_up / SHARD_SECONDS), SHARD_SECONDS * n_samples / _COLUMN_BLOCK))
     widest = max(shard["stop"] - shard["start"] for shard in shards)
     n_terms = len(study.covariates) + (0 if study.batches is None else int(study.batches.max()))
@@ -127,14 +122,17 @@ def plan(spec: DifferentialSpec, inputs: Inputs) -> Plan[DifferentialSpec]:
         shards,
         n_fits=n_features,
         cpu_seconds=each * n_features + set_up * len(shards),
-        shared={"reference": reference, "are_logs": np.array(not looks_linear(glimpse) if logged is None else logged)},
-        warnings=[*warnings, *resolving],
+        shared={
+            "reference": reference,
+            "are_logs": np.array(not looks_linear(inspected(study)) if logged is None else logged),
+        },
+        warnings=warnings,
         memory_bytes=study.dataset.values.nbytes + 8 * n_samples * (6 * widest + 5 * n_terms),
     )
 
 
 def run(plan: Plan[DifferentialSpec], inputs: Inputs, shard: Shard) -> Arrays:
-    study = _study(plan.spec, inputs)
+    study = plan.spec.study(inputs.dataset)
     columns = np.setdiff1d(np.arange(shard["start"], shard["stop"]), study.covariates)
     values, detections = _measured(plan, study, columns)
     present, levels = ~np.isnan(values), range(len(study.outcome.levels))
@@ -143,8 +141,8 @@ def run(plan: Plan[DifferentialSpec], inputs: Inputs, shard: Shard) -> Arrays:
     return {**statistics, "observed": observed, "detections": detections, "feature": columns}
 
 
-def combine(plan: Plan[DifferentialSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Outcome[DifferentialResult]:
-    spec, study = plan.spec, _study(plan.spec, inputs)
+def combine(plan: Plan[DifferentialSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Output[DifferentialResult]:
+    spec, study = plan.spec, plan.spec.study(inputs.dataset)
     parts, levels = [part for part in outputs if len(part["feature"])], study.outcome.levels
     columns = {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
     observed, detections = columns.pop("observed"), columns.pop("detections")
@@ -159,7 +157,7 @@ def combine(plan: Plan[DifferentialSpec], inputs: Inputs, outputs: Iterable[Arra
     n_tested, n_significant = int((~np.isnan(p_values)).sum()), int((table.columns["q_value"] <= spec.max_q).sum())
     n_cells = len(subject_cells(study.outcome.distinct(), study.subjects)[0])
     result = DifferentialResult(
-        outcome_type=study.outcome.type,
+        outcome=study.outcome.type,
         classes=levels,
         samples=study.counts(),
         design="paired" if n_cells > study.subjects.max() + 1 else "nested" if study.has_replicates else "independent",
@@ -175,17 +173,7 @@ def combine(plan: Plan[DifferentialSpec], inputs: Inputs, outputs: Iterable[Arra
     )
     favoured = listed[: max(n_significant, min(_N_FAVOURED, n_tested // 4))]
     panels = [listed[:size] for size in _PANEL_SIZES if size <= n_tested / 2] or [listed[: min(1, n_tested)]]
-    return Outcome(result, tables={"features": table}, choice=choice_of(study, len(kept), panels, favoured))
-
-
-def _study(spec: DifferentialSpec, inputs: Inputs) -> Study:
-    return select_study(spec, inputs.dataset, covariates=spec.covariates)
-
-
-def _glimpse(study: Study) -> Floats:
-    """Enough values to judge their scale."""
-    columns = evenly_spaced(len(study.features), 2000)
-    return study.raw(evenly_spaced(len(study), _ROW_BLOCK // len(columns)), columns)
+    return Output(result, tables={"features": table}, choice=choice_of(study, len(kept), panels, favoured))
 
 
 def _measured(plan: Plan[DifferentialSpec], study: Study, columns: Ints) -> tuple[Floats, Ints]:

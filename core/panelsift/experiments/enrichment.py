@@ -14,16 +14,17 @@ from panelsift.base.shards import Shard
 from panelsift.data.dataset import Dataset
 from panelsift.data.gene_sets import GeneSets
 from panelsift.experiments.cascade import CascadeResult
+from panelsift.experiments.comparison import ComparisonSpec
 from panelsift.experiments.cross_validation import CrossValidationResult
 from panelsift.experiments.differential import DifferentialResult
-from panelsift.experiments.kind import ComparisonSpec, Inputs, Kind, Outcome, Plan, Result, Spec
-from panelsift.preprocessing.fitted import present_columns
-from panelsift.search.cohorts import select_cohorts
-from panelsift.search.result import PanelSearchResult
-from panelsift.search.screen import learning_rows
-from panelsift.search.spec import PanelSearchSpec
+from panelsift.experiments.kind import Inputs, Kind, Output, Plan, Result, Spec
+from panelsift.experiments.search.cohorts import select_cohorts
+from panelsift.experiments.search.job import Job
+from panelsift.experiments.search.result import PanelSearchResult
+from panelsift.experiments.search.spec import PanelSearchSpec
+from panelsift.preprocessing.training import Preprocessor
+from panelsift.selection.exhaustive.recipes import search_type
 from panelsift.stats.false_discovery import hypergeometric_tail, q_values
-from panelsift.study.design import select_study
 
 
 class EnrichmentSpec(Spec):
@@ -95,7 +96,7 @@ def run(plan: Plan[EnrichmentSpec], inputs: Inputs, shard: Shard) -> Arrays:
     raise ValueError("An enrichment has no shards.")
 
 
-def combine(plan: Plan[EnrichmentSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Outcome[EnrichmentResult]:
+def combine(plan: Plan[EnrichmentSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Output[EnrichmentResult]:
     gene_sets = _gene_sets(inputs)
     query: list[str] = json_value(plan.shared["query"])
     genes: dict[str, list[str]] = json_value(plan.shared["genes"])
@@ -140,7 +141,7 @@ def combine(plan: Plan[EnrichmentSpec], inputs: Inputs, outputs: Iterable[Arrays
         n_tested=len(tested),
         warnings=[Finding(code="unmapped_features", message=message)] if unmapped else [],
     )
-    return Outcome(result)
+    return Output(result)
 
 
 def _gene_sets(inputs: Inputs) -> GeneSets:
@@ -154,11 +155,14 @@ def _eligible_features(spec: ComparisonSpec, result: Result | None, dataset: Dat
     if isinstance(spec, PanelSearchSpec):
         if spec.candidates.features:
             return set(spec.candidates.features)
-        development = select_cohorts(spec, dataset).development
-        study = development.study.subset(learning_rows(spec, development))
+        job = Job.of(spec, select_cohorts(spec, dataset))
+        study, allowed = job.cohorts.everyone, job.query.allowed
+        columns = search_type(job.query).learning_fold(job.main, job.query).training.detected()
+        columns = columns if allowed is None else np.intersect1d(columns, allowed)
     else:
-        study = select_study(spec, dataset)
-    present = {study.features[column] for column in present_columns(spec.preprocessing, study.values)}
+        study = spec.study(dataset)
+        columns = Preprocessor(study, spec.preprocessing).training_set(np.arange(len(study))).detected()
+    present = {study.features[column] for column in columns} - {*spec.covariates}
     return present - set(result.untested) if isinstance(result, DifferentialResult) else present
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
+from weakref import WeakKeyDictionary
 
+import numpy as np
 from pydantic import Field
 
 from panelsift.audit.choices import Choice, EarlierChoices
@@ -11,10 +13,9 @@ from panelsift.base.arrays import Arrays, json_array, json_value
 from panelsift.base.schema import Finding, Floats, Schema
 from panelsift.base.shards import Shard
 from panelsift.base.table import Table
+from panelsift.base.work import Rates, Work
 from panelsift.data.dataset import Dataset
 from panelsift.models.model import Model
-from panelsift.preprocessing import Preprocessing
-from panelsift.study.design import Design
 
 if TYPE_CHECKING:
     from panelsift.data.gene_sets import GeneSets
@@ -27,11 +28,6 @@ class Spec(Schema):
     name: str | None = Field(None, max_length=200)
     external_id: str | None = Field(None, max_length=200, description="The caller's own id")
     seed: int = Field(0, ge=0, lt=2**63)
-
-
-class ComparisonSpec(Design, Spec):
-    dataset_id: str
-    preprocessing: Preprocessing = Preprocessing()
 
 
 class Provenance(Schema):
@@ -50,6 +46,7 @@ class Result(Schema):
 
 SpecT = TypeVar("SpecT", bound=Spec)
 ResultT = TypeVar("ResultT", bound=Result)
+Built = TypeVar("Built")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +61,13 @@ class Inputs:
     # What only a store remembers: the project's choices of features, and the dataset that the model was made from.
     earlier_choices: EarlierChoices = lambda more_than: ()
     model_origin: Callable[[], Dataset | None] = lambda: None
+    # They size the shards and the estimate of the cost, and change no result.
+    rates: Rates = field(default_factory=Rates)
 
 
 @dataclass(frozen=True, eq=False)
 class Plan(Generic[SpecT]):
-    """Depends on the spec, the inputs and the seed alone, never on the number of workers."""
+    """Its spec depends on the given spec, the inputs and the seed alone, never on the machine or the workers."""
 
     # Every default filled in.
     spec: SpecT
@@ -82,6 +81,13 @@ class Plan(Generic[SpecT]):
     # The most that a process holds while it runs a shard or combines them, the dataset included.
     memory_bytes: int = 0
 
+    def set_up(self, build: Callable[[], Built]) -> Built:
+        """What `build` gives, which a process keeps for the further shards of this plan."""
+        if self not in _SET_UP:
+            _SET_UP.clear()  # one at a time, since each holds a copy of its data
+            _SET_UP[self] = build()
+        return _SET_UP[self]
+
     def to_arrays(self) -> Arrays:
         """All but the spec, which is stored as JSON."""
         warnings = [warning.model_dump() for warning in self.warnings]
@@ -94,12 +100,15 @@ class Plan(Generic[SpecT]):
         return cls(spec, shards, n_fits, cpu_seconds, shared, [Finding(**warning) for warning in warnings])
 
 
+_SET_UP: WeakKeyDictionary[Plan[Any], Any] = WeakKeyDictionary()
+
+
 @dataclass(frozen=True, eq=False)
-class Outcome(Generic[ResultT]):
+class Output(Generic[ResultT]):
     result: ResultT
-    # Lists too long for the result, by the name of their route: "panels", "splits" or "features".
+    # Lists too long for the result, by the name of their route: "panels", "scores", "splits" or "features".
     tables: dict[str, Table] = field(default_factory=dict)
-    # The reported panels exactly as they were tested, best first.
+    # The reported panels exactly as they were tested, best first; or the updated model.
     models: list[Model] = field(default_factory=list)
     # Marks of the test samples that were scored, from which a store counts `test_looks`.
     test_samples: list[str] = field(default_factory=list)
@@ -107,27 +116,27 @@ class Outcome(Generic[ResultT]):
     choice: Choice | None = None
 
 
-@dataclass(frozen=True)
-class NullPlan:
-    """What a permutation test of an experiment measures, and what one permutation costs."""
+class Null(NamedTuple):
+    """How an experiment repeats its whole procedure on a permuted study."""
 
-    # One name a test. A larger statistic is always better.
-    statistics: list[str]
+    # For each test its `statistic`, of which more is better, and where the kind has cells, which cell it is of.
+    tests: list[dict[str, Any]]
+    # Gives every test's statistic, on a permutation drawn with the given function's generator. None means unpermuted.
+    statistics: Callable[[Callable[[], np.random.Generator] | None], Floats]
+    # Of one permutation.
     n_fits: int
-    cpu_seconds: float
-    shared: Arrays = field(default_factory=dict)
-    # Where the kind has cells: each test's `classifier`, `n_features` and `classes`.
-    cells: list[dict[str, Any]] = field(default_factory=list)
+    work: Work
+    memory_bytes: int
 
 
-@dataclass(frozen=True)
-class Permutable(Generic[SpecT]):
-    """How a kind repeats its whole procedure on permuted labels."""
+class Wanted(NamedTuple):
+    """Which of an experiment's models to lock."""
 
-    plan: Callable[[SpecT, Dataset], NullPlan]
-    # Takes the null plan's `shared`, the test's seed and permutation numbers, of which 0 is the true labels.
-    # Gives a row a number and a column a test.
-    statistics: Callable[[SpecT, Dataset, Arrays, int, range], Floats]
+    rank: int | None = None
+    cell: int | None = None
+    baseline: str | None = None
+    # The stored panel of that rank.
+    features: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -136,12 +145,13 @@ class Kind(Generic[SpecT, ResultT]):
     result: type[ResultT]
     # Refuses whatever can be known to be impossible, with an InputError.
     plan: Callable[[SpecT, Inputs], Plan[SpecT]]
-    run: Callable[[Plan[SpecT], Inputs, Shard], Arrays]
+    # None where the plan has no shards.
+    run: Callable[[Plan[SpecT], Inputs, Shard], Arrays] | None
     # Gets the outputs once, in the order of the shards.
-    combine: Callable[[Plan[SpecT], Inputs, Iterable[Arrays]], Outcome[ResultT]]
-    permutable: Permutable[SpecT] | None = None
-    # Refits the given cell, if the kind has cells, on all samples.
-    refit: Callable[[SpecT, ResultT, Dataset, int | None], Model] | None = None
+    combine: Callable[[Plan[SpecT], Inputs, Iterable[Arrays]], Output[ResultT]]
+    null: Callable[[SpecT, Dataset], Null] | None = None
+    # Fits a model that the output does not hold.
+    refit: Callable[[SpecT, ResultT, Dataset, Wanted], Model] | None = None
 
     @property
     def name(self) -> str:

@@ -1,4 +1,4 @@
-"""A locked model on a new labelled cohort: discrimination, and whether its probabilities can be believed."""
+"""A locked model on a new cohort: discrimination, and whether its probabilities and calls can be believed."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,112 +11,219 @@ from panelsift.audit import admit
 from panelsift.audit.unseen import check_unseen
 from panelsift.base.arrays import Arrays
 from panelsift.base.errors import InputError, quoted
-from panelsift.base.schema import Finding
-from panelsift.base.shards import Shard
-from panelsift.experiments.kind import Inputs, Kind, Outcome, Plan, Result, Spec
+from panelsift.base.schema import Finding, Floats, Schema, defined
+from panelsift.base.work import Work
+from panelsift.data.dataset import Dataset
+from panelsift.data.fingerprints import all_marks
+from panelsift.evaluation.figures import Metrics, Subgroup, metrics_of, scores_table, subgroup_levels, subgroups_of
+from panelsift.evaluation.thresholds import threshold_findings
+from panelsift.experiments.comparison import Prevalence, Subgroups
+from panelsift.experiments.kind import Inputs, Kind, Output, Plan, Result, Spec
 from panelsift.models.model import Model
-from panelsift.outcomes import Classes
-from panelsift.outcomes.calibration import Calibration, calibration_of
-from panelsift.outcomes.metrics import Metrics, classification_metrics
-from panelsift.prediction import model_inputs, sample_warnings
+from panelsift.outcomes import Classes, Scored
+from panelsift.prediction import input_checks, model_inputs
+from panelsift.stats.calibration import Calibration
 from panelsift.study.design import Design, select_study
+from panelsift.study.resampling.splits import Splits
 from panelsift.study.study import SampleCounts, Study
 
+# A marker has shifted where its mean has moved this many training standard deviations, beyond what chance allows.
+_SHIFTED = 1.0
+# It has gone where this much more of it is missing than in training, which is half of the rest at least.
+_GONE = 0.5
 
-class ModelEvaluationSpec(Design, Spec):
-    """Scores a locked model on labelled samples that it has never seen."""
 
-    kind: Literal["model_evaluation"] = "model_evaluation"
+class ModelSpec(Design, Spec):
+    """The fields of the kinds that bring a locked model to new samples."""
+
     model_id: str
     dataset_id: str
-    prevalence: float | None = Field(None, gt=0, lt=1, description="Gives predictive values at this prevalence")
+    prevalence: Prevalence = None
+    subgroups: Subgroups = Field(default_factory=list)
+
+    def study_for(self, model: Model, dataset: Dataset) -> tuple[Study, list[Finding]]:
+        """With the model's classes in the model's order, unless only the spec says which of two is positive."""
+        study = select_study(self, dataset)
+        if study.outcome.type != (model.outcome or "classes"):
+            wanted = "`label`" if model.classes else f"an `outcome` of type {model.outcome!r}"
+            raise InputError(f"The model predicts another kind of outcome. Give {wanted}.", field="outcome")
+        if self.label is None:
+            return study, []
+        positive, found = self.label.positive, study.outcome.levels
+        is_oriented = len(model.classes) == len(found) == 2 and positive is not None
+        if is_oriented and model.positive is not None and positive == model.classes[0]:
+            message = f"The model's positive class is {model.positive!r}. Set label.positive to that."
+            raise InputError(message, field="label.positive")
+        if self.prevalence is not None and len(model.classes) == 2 and (model.positive or positive) is None:
+            message = f"Set label.positive to the class that `prevalence` is of: {quoted(model.classes)}."
+            raise InputError(message, field="label.positive")
+        if sorted(found) == sorted(model.classes):
+            classes = found if is_oriented else model.classes
+            y = np.array([classes.index(name) for name in found])[study.strata]
+            return replace(study, outcome=Classes(y, classes, positive or model.positive)), []
+        # Classes with other names can be matched only where both sides say which is positive.
+        if not is_oriented or model.positive in (None, found[0]):
+            unnamed = "It was made without label.positive, so nothing says which is which. "
+            raise InputError(
+                f"The model tells {quoted(model.classes)} apart, and these samples are {quoted(found)}. "
+                f"{unnamed if is_oriented and model.positive is None else ''}"
+                "Map them onto the model's classes with label.classes.",
+                field="label.classes",
+            )
+        message = (
+            f"The model's classes have other names: {positive!r} was taken for its positive class {model.positive!r}, "
+            f"and {found[0]!r} for {model.classes[0]!r}. If that is wrong, map them with label.classes."
+        )
+        renamed = replace(study, outcome=Classes(study.strata, model.classes, model.positive))
+        return renamed, [Finding(code="classes_renamed", message=message)]
+
+    def checked(self, model: Model, study: Study, inputs: Inputs) -> list[Finding]:
+        named = {*study.outcome_columns, study.subject_column, self.batch}
+        if misused := [name for name in model.markers if name in named]:
+            raise InputError(
+                f"{quoted(misused)} is one of the model's features, so it cannot be the label or the subject."
+            )
+        for column in self.subgroups:
+            subgroup_levels(study, column)
+        return [*check_unseen(model, self, study, inputs.model_origin()), *admit(self, study)]
+
+
+class ModelEvaluationSpec(ModelSpec):
+    """Scores a locked model on samples that it has never seen."""
+
+    kind: Literal["model_evaluation"] = "model_evaluation"
+
+
+class MarkerShift(Schema):
+    feature: str
+    shift: float | None = Field(description="Of its mean from training, in training standard deviations")
+    missing: float = Field(description="The share of these samples that lack it")
+    shifted: bool
+    gone: bool = Field(description="Missing far more often than in training")
 
 
 class ModelEvaluationResult(Result):
     kind: Literal["model_evaluation"] = "model_evaluation"
+    outcome: str = "classes"
     classes: list[str]
     features: list[str]
     threshold: float | None
     model_sha256: str
     samples: SampleCounts
+    n_no_call: int = Field(0, description="Samples that lack too much of the panel, and are not in `metrics`")
     metrics: Metrics
-    calibration: Calibration
+    calibration: Calibration | None
+    markers: list[MarkerShift] = Field(default_factory=list)
+    subgroups: list[Subgroup] = Field(default_factory=list)
     test_looks: int = Field(description="The project's experiments that have scored any of these samples")
 
 
 def plan(spec: ModelEvaluationSpec, inputs: Inputs) -> Plan[ModelEvaluationSpec]:
-    model, study, renamed = _model_and_study(spec, inputs)
-    model_inputs(model, inputs.dataset)
-    named = {spec.label.column, study.subject_column, spec.batch}
-    if misused := [name for name in model.features if name in named]:
-        raise InputError(f"{quoted(misused)} is one of the model's features, so it cannot be the label or the subject.")
-    if spec.prevalence is not None and len(model.classes) == 2 and (model.positive or spec.label.positive) is None:
-        raise InputError(f"Set label.positive to the class that `prevalence` is of: {quoted(model.classes)}.")
-    warnings = [*renamed, *check_unseen(model, spec, study, inputs.model_origin()), *admit(spec, study)]
-    resolved = spec.model_copy(update={"subject": study.subject_column})
-    return Plan(resolved, shards=[], n_fits=0, cpu_seconds=0.02 + 1e-7 * study.values.size, warnings=warnings)
-
-
-def run(plan: Plan[ModelEvaluationSpec], inputs: Inputs, shard: Shard) -> Arrays:
-    raise AssertionError("An evaluation has no shards.")
+    model = required_model(inputs)
+    study, renamed = spec.study_for(model, inputs.dataset)
+    resolved = {"subject": study.subject_column}
+    if horizon := getattr(model.recalibration or model.stages[0].classifier, "horizon", None):
+        assert spec.outcome
+        if getattr(spec.outcome, "horizon", None) not in (None, horizon):
+            message = (
+                f"The model's risks are for a horizon of {horizon:g}. Leave outcome.horizon out, or update the model."
+            )
+            raise InputError(message, field="outcome.horizon")
+        resolved["outcome"] = spec.outcome.model_copy(update={"horizon": horizon})  # type: ignore[assignment]
+    _scored(model, study, model_inputs(model, inputs.dataset, study.rows), None)
+    work = Work(calls=20_000, values=100 * len(study) * len(model.input_features))
+    warnings = [*renamed, *spec.checked(model, study, inputs)]
+    return Plan(spec.model_copy(update=resolved), [], 0, inputs.rates.seconds(work), warnings=warnings)
 
 
 def combine(
     plan: Plan[ModelEvaluationSpec], inputs: Inputs, outputs: Iterable[Arrays]
-) -> Outcome[ModelEvaluationResult]:
-    model, study, _ = _model_and_study(plan.spec, inputs)
-    values = model_inputs(model, inputs.dataset)[study.rows]
-    probabilities, calls = model.classify(values)
-    if study.outcome.levels != model.classes:
-        probabilities, calls = probabilities[:, ::-1], np.where(calls < 0, calls, 1 - calls)
-    flagged = [name for name, found in zip(study.samples, sample_warnings(model, values), strict=True) if found]
-    message = f"{len(flagged)} samples lie far outside the training range, or on another scale: {quoted(flagged)}."
+) -> Output[ModelEvaluationResult]:
+    model, spec = required_model(inputs), plan.spec
+    study = spec.study_for(model, inputs.dataset)[0]
+    values = model_inputs(model, inputs.dataset, study.rows)
+    scored, markers = _scored(model, study, values, spec.prevalence), marker_shifts(model, values)
+    metrics, is_turned = (
+        metrics_of(scored, detailed=True),
+        bool(model.classes) and study.outcome.levels != model.classes,
+    )
     result = ModelEvaluationResult(
-        classes=study.outcome.levels,
-        features=model.features,
+        outcome=study.outcome.type,
+        classes=study.outcome.levels if model.classes else [],
+        features=model.markers,
         threshold=model.threshold,
         model_sha256=model.sha256,
         samples=study.counts(),
-        metrics=classification_metrics(
-            probabilities, calls, study.strata, study.subjects, study.outcome.levels, plan.spec.prevalence
-        ),
-        calibration=calibration_of(probabilities, study.strata),
+        n_no_call=len(study) - len(scored.samples),
+        metrics=metrics,
+        calibration=metrics.calibration,
+        markers=markers,
+        subgroups=subgroups_of(scored, study, spec.subgroups),
         test_looks=1,
-        warnings=[Finding(code="out_of_range", message=message)] if flagged else [],
+        warnings=[
+            *threshold_findings(metrics, None if is_turned else model.expected),
+            *input_findings(model, study, values, markers),
+        ],
     )
-    return Outcome(result, test_samples=study.marks)
+    everyone = np.ones((1, len(study)), dtype=bool)
+    scores = scores_table(scored, study, Splits(everyone, ~everyone, is_test_set=True))
+    return Output(result, {"scores": scores}, test_samples=all_marks(inputs.dataset, study.rows, [model.features]))
 
 
-def _model_and_study(spec: ModelEvaluationSpec, inputs: Inputs) -> tuple[Model, Study, list[Finding]]:
-    """The study has the model's classes in the model's order, unless only the spec says which of two is positive."""
-    model, positive = inputs.model, spec.label.positive
-    if model is None:
-        raise InputError("A model evaluation needs a locked model.")
-    study = select_study(spec, inputs.dataset)
-    is_oriented = len(model.classes) == len(study.outcome.levels) == 2 and positive is not None
-    if is_oriented and model.positive is not None and positive == model.classes[0]:
-        raise InputError(f"The model's positive class is {model.positive!r}. Set label.positive to that.")
-    if sorted(study.outcome.levels) == sorted(model.classes):
-        classes = study.outcome.levels if is_oriented else model.classes
-        codes = np.array([classes.index(name) for name in study.outcome.levels])
-        return model, replace(study, outcome=Classes(codes[study.strata], classes)), []
-    # Classes with other names can be matched only where both sides say which is positive.
-    if not is_oriented or model.positive in (None, study.outcome.levels[0]):
-        unnamed = "It was made without label.positive, so nothing says which is which. "
+def required_model(inputs: Inputs) -> Model:
+    if inputs.model is None:
+        raise InputError("This kind of experiment needs a locked model.", field="model_id")
+    return inputs.model
+
+
+def marker_shifts(model: Model, values: Floats) -> list[MarkerShift]:
+    frozen, measured = model.preprocessing, model.measure(values)
+    missing = np.isnan(measured).mean(axis=0)
+    shifts = ((np.where(np.isnan(measured), frozen.fill, measured) - frozen.mean) / frozen.scale).mean(axis=0)
+    usually_missing = {one.feature: 1 - one.detection_rate for one in model.assay.markers} if model.assay else {}
+    found = []
+    for name, shift, share in zip(model.features, shifts, missing, strict=True):
+        usual = usually_missing.get(name, 0.0 if model.assay else 0.8)
+        gone = share - usual > max(_GONE * (1 - usual), 3 * np.sqrt(usual * (1 - usual) / len(values)))
+        shifted = not gone and abs(shift) > max(_SHIFTED, 3 / np.sqrt(len(values)))
+        found.append(MarkerShift(feature=name, shift=defined(shift), missing=share, shifted=shifted, gone=gone))
+    return found
+
+
+def input_findings(model: Model, study: Study, values: Floats, markers: list[MarkerShift]) -> list[Finding]:
+    checks, samples = input_checks(model, values), np.array(study.samples)
+    far, uncalled = samples[checks.far.any(axis=1) | checks.wrong_scale], samples[checks.no_call]
+    gone = [f"{one.feature!r} ({one.missing:.0%})" for one in markers if one.gone][:20]
+    shifted = [f"{one.feature!r} ({one.shift:+.1f})" for one in markers if one.shifted][:20]
+    messages = {
+        "markers_missing": gone
+        and f"Markers have gone: {', '.join(gone)} of these samples lack them, far more than in training.",
+        "markers_shifted": shifted and f"Markers have shifted, in training standard deviations: {', '.join(shifted)}.",
+        "no_call": len(uncalled)
+        and f"{len(uncalled)} samples lack too much of the panel, and were left out: {quoted(uncalled)}.",
+        "out_of_range": len(far)
+        and f"{len(far)} samples lie far outside the training range, or on another scale: {quoted(far)}.",
+    }
+    return [Finding(code=code, message=str(message)) for code, message in messages.items() if message]
+
+
+def _scored(model: Model, study: Study, values: Floats, prevalence: float | None) -> Scored:
+    """Of the samples that get a call."""
+    predictions, calls = model.classify(values)
+    if model.classes and study.outcome.levels != model.classes:
+        predictions, calls = predictions[:, ::-1], np.where(calls < 0, calls, 1 - calls)
+    everyone, checks = np.arange(len(study)), input_checks(model, values)
+    scored = Scored(study.outcome, everyone, study.subjects, 0 * everyone, predictions, calls, prevalence=prevalence)
+    if 2 * checks.no_call.sum() > len(study):
+        lacking = quoted(np.array(model.features)[checks.missing.mean(axis=0) > 0.5])
         raise InputError(
-            f"The model tells {quoted(model.classes)} apart, and these samples are {quoted(study.outcome.levels)}. "
-            f"{unnamed if is_oriented and model.positive is None else ''}"
-            "Map them onto the model's classes with label.classes."
+            f"{checks.no_call.sum()} of {len(study)} samples lack too much of the panel to get a call, so the model "
+            f"cannot be judged on them. Most lack {lacking or 'several markers'}. "
+            "Check that the file holds those measurements.",
+            code="no_call",
+            field="dataset_id",
         )
-    message = (
-        f"The model's classes have other names: {positive!r} was taken for its positive class {model.positive!r}, and "
-        f"{study.outcome.levels[0]!r} for {model.classes[0]!r}. If that is wrong, map them with label.classes."
-    )
-    return (
-        model,
-        replace(study, outcome=Classes(study.strata, model.classes)),
-        [Finding(code="classes_renamed", message=message)],
-    )
+    return scored.where(~checks.no_call)
 
 
-KIND = Kind(ModelEvaluationSpec, ModelEvaluationResult, plan, run, combine)
+KIND = Kind(ModelEvaluationSpec, ModelEvaluationResult, plan, None, combine)

@@ -1,7 +1,8 @@
 """Repeats another experiment's whole procedure on permuted labels."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,15 +10,19 @@ from pydantic_core import to_jsonable_python
 
 from panelsift.base.arrays import Arrays, json_array, json_value
 from panelsift.base.errors import InputError, LimitError, quoted
+from panelsift.base.randomness import stream
 from panelsift.base.schema import Finding, Floats, Schema
 from panelsift.base.shards import Shard, ranges
-from panelsift.experiments.kind import Inputs, Kind, Outcome, Permutable, Plan, Result, Spec
+from panelsift.experiments import cascade, cross_validation, panel_search
+from panelsift.experiments.kind import AnyKind, Inputs, Kind, Null, Output, Plan, Result, Spec
 from panelsift.learners import AnyClassifier
 
 # Keeps a result small enough to be one JSON document.
 MAX_NULL_VALUES = 2_000_000
 # Statistics that differ by rounding alone are ties, and a tie counts against the observed value.
 TIE = 1e-10
+_KINDS: list[AnyKind] = [panel_search.KIND, cross_validation.KIND, cascade.KIND]
+_PERMUTABLE = {kind.name: kind.null for kind in _KINDS}
 
 
 class PermutationTestSpec(Spec):
@@ -53,30 +58,29 @@ class PermutationTestResult(Result):
 
 
 def plan(spec: PermutationTestSpec, inputs: Inputs) -> Plan[PermutationTestSpec]:
-    parent, permutable = _parent(inputs)
-    null = permutable.plan(parent, inputs.dataset)
-    if len(null.statistics) * spec.permutations > MAX_NULL_VALUES:
+    null, count = _null(inputs), spec.permutations + 1
+    if len(null.tests) * spec.permutations > MAX_NULL_VALUES:
         raise LimitError(
-            f"{len(null.statistics):,} cells allow at most {MAX_NULL_VALUES // len(null.statistics):,} permutations. "
-            "Lower `permutations`, or test an experiment with fewer cells."
+            f"{len(null.tests):,} cells allow at most {MAX_NULL_VALUES // len(null.tests):,} permutations. "
+            "Lower `permutations`, or test an experiment with fewer cells.",
+            field="permutations",
         )
-    tests = [{"statistic": name} for name in null.statistics]
-    for number, cell in enumerate(null.cells):
-        tests[number] |= to_jsonable_python(cell | {"cell": number})
-    count = spec.permutations + 1
-    shared = null.shared | {"tests": json_array(tests)}
-    return Plan(spec, ranges(count, null.cpu_seconds), count * null.n_fits, count * null.cpu_seconds, shared)
+    seconds, shared = inputs.rates.seconds(null.work), {"tests": json_array(to_jsonable_python(null.tests))}
+    return Plan(
+        spec, ranges(count, seconds), count * null.n_fits, count * seconds, shared, memory_bytes=null.memory_bytes
+    )
 
 
 def run(plan: Plan[PermutationTestSpec], inputs: Inputs, shard: Shard) -> Arrays:
-    parent, permutable = _parent(inputs)
-    numbers = range(shard["start"], shard["stop"])
-    return {"statistics": permutable.statistics(parent, inputs.dataset, plan.shared, plan.spec.seed, numbers)}
+    """Number 0 is the study as it is."""
+    null, numbers = plan.set_up(lambda: _null(inputs)), range(shard["start"], shard["stop"])
+    draws = (partial(stream, plan.spec.seed, "permutation", number) if number else None for number in numbers)
+    return {"statistics": np.array([null.statistics(draw) for draw in draws])}
 
 
 def combine(
     plan: Plan[PermutationTestSpec], inputs: Inputs, outputs: Iterable[Arrays]
-) -> Outcome[PermutationTestResult]:
+) -> Output[PermutationTestResult]:
     statistics = np.concatenate([output["statistics"] for output in outputs])
     observed, null = statistics[0], statistics[1:]
     largest = null.max(axis=1)
@@ -97,9 +101,9 @@ def combine(
         "exchanged within a batch or cohort: check that those hold more than one class."
     )
     unmoved = len(null) >= 10 and bool((null == observed).all())
-    return Outcome(
+    return Output(
         PermutationTestResult(
-            experiment_kind=_parent(inputs)[0].kind,
+            experiment_kind=inputs.parent_spec.kind if inputs.parent_spec else "",
             permutations=len(null),
             tests=tests,
             warnings=[Finding(code="nothing_to_permute", message=message)] if unmoved else [],
@@ -112,14 +116,12 @@ def _p_value(observed: float, null: Floats) -> float:
     return float(((null >= observed - TIE * abs(observed)).sum() + 1) / (len(null) + 1))
 
 
-def _parent(inputs: Inputs) -> tuple[Spec, Permutable[Any]]:
-    from panelsift.experiments.registry import KINDS  # which imports this module
-
+def _null(inputs: Inputs) -> Null:
     parent = inputs.parent_spec
-    if parent is None or (permutable := KINDS[parent.kind].permutable) is None:
-        kinds = quoted(name for name, kind in KINDS.items() if kind.permutable)
-        raise InputError(f"A permutation test repeats an experiment of one of these kinds: {kinds}. Give its id.")
-    return parent, permutable
+    if parent is None or (null := _PERMUTABLE.get(parent.kind)) is None:
+        message = f"A permutation test repeats an experiment of one of these kinds: {quoted(_PERMUTABLE)}. Give its id."
+        raise InputError(message, field="experiment_id")
+    return null(parent, inputs.dataset)
 
 
 KIND = Kind(PermutationTestSpec, PermutationTestResult, plan, run, combine)

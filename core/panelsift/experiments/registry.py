@@ -12,6 +12,7 @@ from panelsift.experiments import (
     differential,
     enrichment,
     model_evaluation,
+    model_update,
     panel_search,
     permutation_test,
 )
@@ -23,6 +24,7 @@ _ALL: list[AnyKind] = [
     cascade.KIND,
     permutation_test.KIND,
     model_evaluation.KIND,
+    model_update.KIND,
     differential.KIND,
     enrichment.KIND,
 ]

@@ -75,10 +75,10 @@ def neighbour_shares(distances: Floats, labels: Ints, n_classes: int, k: int) ->
 
 
 @kernel
-def duel(x: Floats, planes: Floats, n_classes: int) -> tuple[Floats, Ints]:
+def pairwise_decisions(x: Floats, planes: Floats, n_classes: int) -> tuple[Floats, Ints]:
     """Each pair's decision value, and the class that beats every other.
 
-    Where there is none the call is -1, or -2 - k if class k lost every duel.
+    Where there is none the call is -1, or -2 - k if class k lost to every other.
     """
     width = planes.shape[1] - 1
     values, calls = np.empty((len(x), len(planes))), np.empty(len(x), dtype=np.int64)

@@ -4,10 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from panelsift.learners.base import INCONCLUSIVE, Classifier, Fitted
+from panelsift.learners.base import Classifier, Fitted
+from panelsift.learners.cox import FittedCox
 from panelsift.learners.kernel_density import FittedDensity, KernelDensity
 from panelsift.learners.knn import FittedNeighbours, Knn
-from panelsift.learners.lda import FittedLinear, Lda
+from panelsift.learners.lda import Lda
+from panelsift.learners.linear import FittedLinear, FittedNumber
 from panelsift.learners.linear_svm import FittedPairwise, LinearSvm
 from panelsift.learners.logistic import Logistic
 from panelsift.learners.neural_net import FittedNetwork, NeuralNet
@@ -18,8 +20,16 @@ AnyClassifier = Annotated[
     Lda | Qda | KernelDensity | Knn | LinearSvm | NeuralNet | Logistic | RandomForest, Field(discriminator="name")
 ]
 AnyFitted = Annotated[
-    FittedLinear | FittedQuadratic | FittedDensity | FittedNeighbours | FittedPairwise | FittedNetwork | FittedForest,
+    FittedLinear
+    | FittedQuadratic
+    | FittedDensity
+    | FittedNeighbours
+    | FittedPairwise
+    | FittedNetwork
+    | FittedForest
+    | FittedCox
+    | FittedNumber,
     Field(discriminator="type"),
 ]
 
-__all__ = ["INCONCLUSIVE", "AnyClassifier", "AnyFitted", "Classifier", "Fitted"]
+__all__ = ["AnyClassifier", "AnyFitted", "Classifier", "Fitted"]

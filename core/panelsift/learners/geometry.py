@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from panelsift.base.schema import Floats, Ints
+from panelsift.base.work import Work
 
 # From this many features a width, a matrix product is the faster way to distances.
 _WORTH_BLAS = 32
@@ -65,10 +66,10 @@ def distance_blocks(x: Floats, points: Floats, widths: Ints, *, rowwise: bool) -
         yield squares
 
 
-def covariance_seconds(n_samples: int, n_features: int) -> float:
-    """Roughly what it costs to form and invert a covariance."""
-    side = min(n_samples, n_features)
-    return n_samples * n_features * (6e-9 + side * (1.6e-10 if n_features > n_samples else 4e-11)) + 4e-11 * side**3
+def covariance_work(n_samples: int, n_features: int) -> Work:
+    """That of forming and inverting a covariance."""
+    side, n_values = min(n_samples, n_features), n_samples * n_features
+    return Work(values=6 * n_values, products=n_values * side * (4 if n_features > n_samples else 1) + side**3)
 
 
 def _accumulate(x: Floats, table: Floats, widths: Ints, squared_distance: bool) -> Floats:

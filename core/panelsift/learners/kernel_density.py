@@ -6,12 +6,13 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.base.schema import Floats, Ints, StoredFloats, StoredInts
-from panelsift.learners.base import Fitted, NestingClassifier
-from panelsift.learners.geometry import covariance_seconds, distance_blocks, project
+from panelsift.base.work import Work
+from panelsift.learners.base import FittedClassifier, NestingClassifier
+from panelsift.learners.geometry import covariance_work, distance_blocks, project
 from panelsift.learners.lda import pooled_whitening
 
 
-class FittedDensity(Fitted):
+class FittedDensity(FittedClassifier):
     """A class's probability is in proportion to the mean over its points of exp(-(distance / bandwidth)^2 / 2)."""
 
     type: Literal["density"] = "density"
@@ -61,9 +62,9 @@ class KernelDensity(NestingClassifier):
         bandwidths = [self._bandwidth(width, len(y) / n_classes) for width in widths.tolist()]
         return fitted.nested_probabilities(unseen @ fitted.projection, widths, bandwidths)
 
-    def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
+    def work(self, n_samples: int, n_features: int, n_classes: int) -> Work:
         pairs = n_samples**2 / 8
-        return 1.5e-4 + 2 * covariance_seconds(n_samples, n_features) + pairs * (8e-9 + 8e-11 * n_features)
+        return Work(150, 8 * pairs, 2 * pairs * n_features) + covariance_work(n_samples, n_features) * 2
 
     def _bandwidth(self, width: int, class_size: float) -> float:
         return self.bandwidth or (4 / ((width + 2) * class_size)) ** (1 / (width + 4))

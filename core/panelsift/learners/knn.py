@@ -1,19 +1,21 @@
 """The vote of the k nearest training samples. A tied vote goes to the tied class with the nearest member."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
 
+from panelsift.base.errors import InputError
 from panelsift.base.schema import Floats, Ints, StoredFloats, StoredInts
-from panelsift.learners.base import Fitted, NestingClassifier
-from panelsift.learners.geometry import covariance_seconds, distance_blocks, project, row_blocks
+from panelsift.base.work import Work
+from panelsift.learners.base import FittedClassifier, NestingClassifier
+from panelsift.learners.geometry import covariance_work, distance_blocks, project, row_blocks
 from panelsift.learners.lda import pooled_whitening
 
 Metric = Literal["mahalanobis", "euclidean", "correlation"]
 
 
-class FittedNeighbours(Fitted):
+class FittedNeighbours(FittedClassifier):
     """Probabilities are shares of k + 1 votes. The last is split by nearness, to break ties and grade the score."""
 
     type: Literal["neighbours"] = "neighbours"
@@ -68,9 +70,17 @@ class Knn(NestingClassifier):
         unseen = unseen if fitted.projection is None else unseen @ fitted.projection
         return fitted.nested_probabilities(unseen, widths)
 
-    def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        whitening = 2 * covariance_seconds(n_samples, n_features) if self.metric == "mahalanobis" else 0
-        return 1e-4 + whitening + n_samples**2 / 8 * (4e-9 + 8e-11 * n_features)
+    def work(self, n_samples: int, n_features: int, n_classes: int) -> Work:
+        pairs = n_samples**2 / 8
+        search = Work(100, 4 * pairs, 2 * pairs * n_features)
+        return search + covariance_work(n_samples, n_features) * 2 if self.metric == "mahalanobis" else search
+
+    def resolved(self, fewest_features: int, fewest_samples: int, *, in_search: bool = False) -> Self:
+        if self.k >= fewest_samples:
+            raise InputError(f"knn has k = {self.k}, and a training set has only {fewest_samples} samples. Lower k.")
+        if self.metric == "correlation" and fewest_features < 3:
+            raise InputError("knn's correlation metric needs at least 3 features. Ask for more, or use another metric.")
+        return self
 
 
 def _unit_rows(x: Floats) -> Floats:

@@ -1,13 +1,15 @@
 """Fisher's linear discriminant: the nearest class mean under the pooled covariance, with equal priors."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from panelsift.base.schema import Floats, Ints, StoredFloats
-from panelsift.learners.base import Fitted, NestingClassifier, softmax
-from panelsift.learners.geometry import covariance_seconds, in_span, squared_distances, whitening
+from panelsift.base.schema import Floats, Ints
+from panelsift.base.work import Work
+from panelsift.learners.base import LogOdds, NestingClassifier, PanelScorer, against_the_rest, softmax
+from panelsift.learners.geometry import covariance_work, in_span, squared_distances, whitening
+from panelsift.learners.linear import FittedLinear
 
 # Keeps a singular covariance invertible, and is far below the unit variance of standardised features.
 RIDGE = 1e-6
@@ -16,24 +18,20 @@ _STRENGTHS = np.array([0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75])
 _LEAST_VARIANCE = 0.02
 
 
-class FittedLinear(Fitted):
-    """Probabilities are the softmax of `weights @ x + intercepts`."""
-
-    type: Literal["linear"] = "linear"
-    weights: StoredFloats
-    intercepts: StoredFloats
-
-    def probabilities(self, x: Floats) -> Floats:
-        # The order in memory decides the order of the sum, and so its last digit.
-        return softmax(np.multiply(x[:, None, :], self.weights, order="C").sum(axis=2) + self.intercepts)
-
-
 class Lda(NestingClassifier):
     name: Literal["lda"] = "lda"
     shrinkage: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] | None = Field(
         None,
         description="The share by which correlations are shrunk to zero. Default: 0, or `auto` in a panel search",
     )
+
+    has_moments: ClassVar[bool] = True
+
+    def resolved(self, fewest_features: int, fewest_samples: int, *, in_search: bool = False) -> Self:
+        return self if self.shrinkage is not None else type(self)(shrinkage="auto" if in_search else 0.0)
+
+    def tuned(self, x: Floats, y: Ints, n_classes: int) -> Self:
+        return type(self)(shrinkage=self.shrinkage_for(x, y, n_classes))
 
     def fit(self, x: Floats, y: Ints, n_classes: int, seed: int) -> FittedLinear:
         shrinkage = self.shrinkage_for(x, y, n_classes)
@@ -74,8 +72,26 @@ class Lda(NestingClassifier):
         leverages = retained @ (basis**2).T + 1 / len(y)
         return float(_STRENGTHS[((residuals / (1 - leverages[:, :, None])) ** 2).sum(axis=(1, 2)).argmin()])
 
-    def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        return 1e-4 + covariance_seconds(n_samples, n_features)
+    def work(self, n_samples: int, n_features: int, n_classes: int) -> Work:
+        return Work(calls=100) + covariance_work(n_samples, n_features)
+
+    def panel_scorer(self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats) -> PanelScorer:
+        """Each class against class 0 is a two-class discriminant under the same covariance."""
+        from panelsift.kernels.linear_panels import panel_discriminants
+
+        means, covariance = self.moments(x, y, n_classes)
+
+        def at_once(panels: Ints) -> LogOdds:
+            logits = np.zeros((n_classes, len(panels), len(unseen)), dtype=np.float32)
+            for code in range(1, n_classes):
+                centred = np.ascontiguousarray((unseen - (means[code] + means[0]) / 2).T)
+                panel_discriminants(covariance, means[code] - means[0], centred, panels, logits[code])
+            return logits[1:] if n_classes == 2 else against_the_rest(logits)
+
+        return at_once
+
+    def panel_work(self, n_samples: int, size: int, n_classes: int) -> Work:
+        return Work(values=50, products=size * n_samples) * (1 if n_classes == 2 else n_classes)
 
 
 def pooled_moments(x: Floats, y: Ints, n_classes: int, shrinkage: float = 0.0) -> tuple[Floats, Floats]:

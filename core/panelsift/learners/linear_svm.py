@@ -8,13 +8,15 @@ from pydantic import Field
 from scipy.special import expit, log_expit
 
 from panelsift.base.schema import Floats, Ints, StoredFloats
-from panelsift.learners.base import INCONCLUSIVE, Classifier, Fitted, softmax
+from panelsift.base.work import Work
+from panelsift.learners.base import Classifier, FittedClassifier, ruling_out, softmax
+from panelsift.outcomes import INCONCLUSIVE, Predicted
 
 
-class FittedPairwise(Fitted):
-    """A class's probability is in proportion to its chance in its worst duel, expit(slope * decision value).
+class FittedPairwise(FittedClassifier):
+    """A class's probability is in proportion to its chance in its worst pair, expit(slope * decision value).
 
-    Where the call is inconclusive, a class that lost every duel is ruled out: its probability is zero.
+    Where the call is inconclusive, a class that lost to every other is ruled out: its probability is zero.
     """
 
     type: Literal["pairwise"] = "pairwise"
@@ -23,22 +25,22 @@ class FittedPairwise(Fitted):
     slopes: StoredFloats
 
     def probabilities(self, x: Floats) -> Floats:
-        values, calls = self._duel(x)
+        values, calls = self._decide(x)
         worst = np.zeros((len(x), self.n_classes))
         for pair, logits in zip(combinations(range(self.n_classes), 2), (values * self.slopes).T, strict=True):
             for code, own in zip(pair, (-logits, logits), strict=True):
                 np.minimum(worst[:, code], log_expit(own), out=worst[:, code])
         narrowed = np.flatnonzero(calls < INCONCLUSIVE)
-        worst[narrowed, -2 - calls[narrowed]] = -np.inf
+        worst[narrowed, ruling_out(calls[narrowed])] = -np.inf
         return softmax(worst)
 
-    def predict(self, x: Floats) -> Ints:
-        return np.maximum(self._duel(x)[1], INCONCLUSIVE)
+    def predict(self, x: Floats) -> Predicted:
+        return Predicted(self.probabilities(x), np.maximum(self._decide(x)[1], INCONCLUSIVE))
 
-    def _duel(self, x: Floats) -> tuple[Floats, Ints]:
-        from panelsift.kernels.scoring import duel
+    def _decide(self, x: Floats) -> tuple[Floats, Ints]:
+        from panelsift.kernels.scoring import pairwise_decisions
 
-        return duel(np.ascontiguousarray(x), self.planes, self.n_classes)
+        return pairwise_decisions(np.ascontiguousarray(x), self.planes, self.n_classes)
 
 
 class LinearSvm(Classifier):
@@ -46,32 +48,32 @@ class LinearSvm(Classifier):
     c: float = Field(1.0, ge=1e-6, le=1e6, description="The weight of the hinge loss against the margin")
 
     def fit(self, x: Floats, y: Ints, n_classes: int, seed: int) -> FittedPairwise:
-        from panelsift.kernels.scoring import duel
+        from panelsift.kernels.scoring import pairwise_decisions
         from panelsift.kernels.svm import fit_pairs
 
         x, y = np.ascontiguousarray(x), np.ascontiguousarray(y, dtype=np.int64)
         planes = fit_pairs(x, y, n_classes, x.shape[1], self.c)
-        pairs = zip(combinations(range(n_classes), 2), duel(x, planes, n_classes)[0].T, strict=True)
+        pairs = zip(combinations(range(n_classes), 2), pairwise_decisions(x, planes, n_classes)[0].T, strict=True)
         slopes = [_platt_slope(-values[y == low], values[y == high]) for (low, high), values in pairs]
         return FittedPairwise(n_classes=n_classes, planes=planes, slopes=np.array(slopes))
 
     def held_out(
         self, x: Floats, y: Ints, n_classes: int, seed: int, unseen: Floats, widths: Ints
     ) -> tuple[Ints, Floats]:
-        from panelsift.kernels.scoring import duel
+        from panelsift.kernels.scoring import pairwise_decisions
         from panelsift.kernels.svm import fit_pairs
 
         calls, scores = np.empty((len(widths), len(unseen)), dtype=np.int64), np.empty((len(widths), len(unseen)))
         for level, width in enumerate(widths.tolist()):
-            values, calls[level] = duel(unseen, fit_pairs(x, y, n_classes, width, self.c), n_classes)
+            values, calls[level] = pairwise_decisions(unseen, fit_pairs(x, y, n_classes, width, self.c), n_classes)
             scores[level] = values[:, 0]
         return calls, scores
 
-    def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
+    def work(self, n_samples: int, n_features: int, n_classes: int) -> Work:
         count = 2 * n_samples / n_classes
         side = min(count, n_features) + 1
-        one_pair = 4e-6 + count * (6e-8 + side * (3e-9 + 2.5e-10 * side)) + 3e-11 * count * side * n_features
-        return 2e-5 + 1.2 * one_pair * n_classes * (n_classes - 1) / 2
+        one_pair = Work(5, count * (70 + 4 * side), count * side * (7 * side + n_features))
+        return Work(calls=20) + one_pair * (n_classes * (n_classes - 1) / 2)
 
 
 def _platt_slope(*sides: Floats) -> float:

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from panelsift.base.schema import Floats, Ints
+from panelsift.base.work import Work
 from panelsift.learners.base import PanelClassifier, is_panel
-from panelsift.learners.lda import FittedLinear
+from panelsift.learners.linear import FittedLinear
 
 
 class Logistic(PanelClassifier):
@@ -42,15 +43,15 @@ class Logistic(PanelClassifier):
         terms = (held_out[:, members] * weight for members, weight in zip(panels.T, weights, strict=True))
         return sum(terms, intercepts).astype(np.float32)
 
-    def panel_seconds(self, n_samples: int, size: int) -> float:
-        return 1e-6 + n_samples * (7e-8 + 1e-8 * size)
+    def kernel_work(self, n_samples: int, size: int) -> Work:
+        return Work(calls=1, values=n_samples * (70 + 10 * size))
 
     def _fit_panels(self, x: Floats, y: Ints, panels: Ints) -> Floats:
         from panelsift.kernels.logistic import fit_logistic_panels
 
         return fit_logistic_panels(np.ascontiguousarray(x.T), y.astype(np.float64), panels, 1 / self.c)
 
-    def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
+    def work(self, n_samples: int, n_features: int, n_classes: int) -> Work:
         if is_panel(n_features, n_classes):
-            return 1e-4 + self.panel_seconds(n_samples, n_features)
-        return 3e-3 + n_samples * (1 if n_classes == 2 else n_classes) * (7e-7 + 6e-9 * n_features)
+            return Work(calls=100) + self.kernel_work(n_samples, n_features)
+        return Work(calls=3000, values=n_samples * (1 if n_classes == 2 else n_classes) * (700 + 6 * n_features))

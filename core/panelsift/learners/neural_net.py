@@ -8,7 +8,8 @@ from pydantic import Field
 from scipy.special import softmax
 
 from panelsift.base.schema import Floats, Ints, StoredFloats
-from panelsift.learners.base import Fitted, PanelClassifier, is_panel
+from panelsift.base.work import Work
+from panelsift.learners.base import FittedClassifier, PanelClassifier, is_panel
 
 Singles = NDArray[np.float32]
 
@@ -22,7 +23,7 @@ START_LENGTH = 0.5
 LARGEST_INPUT = 1e6  # standard deviations; keeps every sum within float32
 
 
-class FittedNetwork(Fitted):
+class FittedNetwork(FittedClassifier):
     """Probabilities: softmax(output_weights @ max(hidden_weights @ x + hidden_biases, 0) + output_biases)."""
 
     type: Literal["network"] = "network"
@@ -63,14 +64,16 @@ class NeuralNet(PanelClassifier):
     def panel_logits(self, train: Floats, y: Ints, held_out: Floats, panels: Ints, seed: int) -> Singles:
         return self._train_panels(train, y, held_out, panels, seed)[1]
 
-    def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
+    def work(self, n_samples: int, n_features: int, n_classes: int) -> Work:
         if is_panel(n_features, n_classes):
-            return 3e-4 + 8 * self.panel_seconds(n_samples, n_features)
-        a_sample = 5e-9 * (n_classes + 1) + 2e-9 * self.hidden + n_features * (4e-10 + 4e-11 * self.hidden)
-        return self.epochs * (4.5e-5 + n_samples * a_sample)
+            return Work(calls=300) + self.kernel_work(n_samples, n_features) * 8
+        passes = Work(
+            45, n_samples * (5 * n_classes + 5 + 2 * self.hidden), n_samples * n_features * (10 + self.hidden)
+        )
+        return passes * self.epochs
 
-    def panel_seconds(self, n_samples: int, size: int) -> float:
-        return self.epochs * (n_samples + 8) * (2.5e-10 + 4.3e-11 * self.hidden * (size + 2))
+    def kernel_work(self, n_samples: int, size: int) -> Work:
+        return Work(products=self.epochs * (n_samples + 8) * (6 + self.hidden * (size + 2)))
 
     def starting_weights(self, size: int, y: Ints, n_classes: int, seed: int) -> Singles:
         """Each hidden unit's input weights and bias, then each output's weights and bias. Two classes need one output.

@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.base.schema import Floats, Ints, StoredFloats
-from panelsift.learners.base import Fitted, NestingClassifier, softmax
-from panelsift.learners.geometry import covariance_seconds, in_span, project, whitening
+from panelsift.base.work import Work
+from panelsift.learners.base import FittedClassifier, NestingClassifier, softmax
+from panelsift.learners.geometry import covariance_work, in_span, project, whitening
 
 
-class FittedQuadratic(Fitted):
+class FittedQuadratic(FittedClassifier):
     """Class k's logit is sum(log(diag(W))) - |(x - means[k]) @ W|^2 / 2, where W is `whitenings[k]`."""
 
     type: Literal["quadratic"] = "quadratic"
@@ -50,6 +51,6 @@ class Qda(NestingClassifier):
         logits = fitted.running_logits((unseen - fitted.means[:, None]) @ fitted.whitenings)
         return softmax(logits[:, :, widths - 1].T)
 
-    def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        per_class = 2e-5 + 4e-11 * min(n_samples, n_features) ** 3
-        return 8e-5 + covariance_seconds(n_samples, n_features) + n_classes * per_class
+    def work(self, n_samples: int, n_features: int, n_classes: int) -> Work:
+        per_class = Work(calls=20, products=min(n_samples, n_features) ** 3)
+        return Work(calls=80) + covariance_work(n_samples, n_features) + per_class * n_classes

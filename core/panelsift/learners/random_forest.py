@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.base.schema import Floats, Ints, StoredFloats, StoredInts
-from panelsift.learners.base import Classifier, Fitted
+from panelsift.base.work import Work
+from panelsift.learners.base import Classifier, FittedClassifier
 
 
-class FittedForest(Fitted):
+class FittedForest(FittedClassifier):
     """From each root, go to a node's first child if float32(x[feature]) <= threshold, and else to its second.
 
     A negative number n stands for the class shares `leaves[-1 - n]`. Probabilities are their mean over the trees.
@@ -69,5 +70,5 @@ class RandomForest(Classifier):
                 trees.append(grower.fit(singles, y, sample_weight=drawn, check_input=False).tree_)
         return trees
 
-    def seconds(self, n_samples: int, n_features: int, n_classes: int) -> float:
-        return self.trees * (5e-4 + 5e-9 * n_samples * math.log2(n_samples) ** 2 * math.sqrt(n_features))
+    def work(self, n_samples: int, n_features: int, n_classes: int) -> Work:
+        return Work(calls=500, values=5 * n_samples * math.log2(n_samples) ** 2 * math.sqrt(n_features)) * self.trees

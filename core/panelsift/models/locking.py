@@ -1,70 +1,125 @@
-"""Turns fitted parts into a locked model."""
-
-from collections.abc import Sequence
+"""Turns a fit into a locked model."""
 
 import numpy as np
 
 from panelsift.base.randomness import stream
-from panelsift.base.schema import Floats, defined
+from panelsift.base.schema import Floats, Ints, defined
 from panelsift.data.fingerprints import development_marks
-from panelsift.models.model import FrozenPreprocessing, Model, Stage, TestVector
-from panelsift.preprocessing import FittedPreprocessing
+from panelsift.models.assay import describe_assay
+from panelsift.models.model import FrozenPreprocessing, Model, TestVector
+from panelsift.models.recipe import Fit
+from panelsift.preprocessing.spec import inspected, looks_linear
 from panelsift.study.study import Study
 
+# Samples like the training ones go without a call about this often.
+_NO_CALL_RATE = 0.005
 
-def lock_model(
-    training: Study,
-    steps: FittedPreprocessing,
-    stages: Sequence[Stage],
-    *,
-    threshold: float | None = None,
-    development: Study | None = None,
-) -> Model:
-    """`steps` were fitted on `training`; `development` also holds the samples that only helped to choose."""
-    used = {name for stage in stages for name in stage.features}
-    steps = steps.narrowed(np.flatnonzero([training.names[column] in used for column in steps.kept]))
-    features = [training.names[column] for column in steps.kept]
-    first_clinical = len(training.names) - len(training.clinical)
-    inputs = np.sort(steps.kept) if steps.normalize == "none" else np.union1d(np.arange(first_clinical), steps.kept)
-    measured = steps.measure(training.values)
-    complete = np.where(np.isnan(measured), steps.fill, measured)
+
+def lock_model(fit: Fit, development: Ints | None = None) -> Model:
+    """`development` are the rows that helped to choose it, where those are more than it was fitted on."""
+    training, columns, predictor = fit.training, fit.scaled.columns, fit.predictor
+    everyone = training.preprocessor.study
+    study, n_features, variables = everyone.subset(training.rows), len(everyone.features), [*everyone.clinical]
+    markers = np.sort(columns[columns < n_features]) if training.measurement.normalize == "none" else range(n_features)
+    clinical = [variables[column - n_features] for column in np.sort(columns[columns >= n_features])]
+    sources = list(dict.fromkeys(variable.source for variable in clinical))
+    categories = {
+        variable.source: sorted(set(filter(None, study.column(variable.source))))
+        for variable in clinical
+        if variable.level is not None
+    }
+    measured = fit.scaled.measured[training.rows].take(fit.scaled.places, axis=1).astype(np.float64, copy=False)
+    is_covariate = np.isin(columns, study.covariates)
+    is_marker, chain = (columns < n_features) & ~is_covariate, fit.scaled.chain
+    positive = getattr(study.outcome, "positive", None)
     model = Model(
-        classes=training.outcome.levels,
-        positive=training.outcome.positive if training.outcome.levels[1:] == [training.outcome.positive] else None,
-        features=features,
-        input_features=[training.names[column] for column in inputs],
-        preprocessing=FrozenPreprocessing(
-            transform=steps.transform,
-            normalize=steps.normalize,
-            logged=steps.logged,
-            reference=steps.reference,
-            n_clinical=int((inputs >= first_clinical).sum()),
-            fill=steps.fill,
-            mean=steps.mean,
-            scale=steps.scale,
-            ranks=steps.ranks,
-            low=complete.min(axis=0),
-            high=complete.max(axis=0),
+        **dict(predictor),
+        format_version=2,
+        outcome=study.outcome.type,
+        positive=positive if predictor.classes[1:] == [positive] else None,
+        input_features=[*(study.features[column] for column in markers), *sources],
+        covariates=[study.names[column] for column in columns[is_covariate]] or None,
+        categories=categories or None,
+        preprocessing=FrozenPreprocessing.of(training.measurement, chain, len(sources), measured),
+        zeros_missing=study.dataset.zeros_missing,
+        summary=study.dataset.summary,
+        most_missing=most_missing(measured[:, ~is_covariate]),
+        expected=fit.expected,
+        assay=describe_assay(
+            study,
+            predictor.features,
+            measured,
+            is_marker,
+            log2_unit(study, training.measurement.transform),
+            lambda values: predictor.predict(chain.apply(values)),
         ),
-        stages=list(stages),
-        threshold=threshold,
-        development_samples=development_marks(training.dataset, (development or training).rows, features),
-        subject_column=training.subject_column,
+        development_samples=development_marks(
+            study.dataset, study.rows if development is None else everyone.rows[development], predictor.features
+        ),
+        subject_column=study.subject_column,
     )
-    return model.model_copy(update={"test_vectors": _test_vectors(model, training.values[:, inputs])})
+    return with_test_vectors(model, study)
 
 
-def _test_vectors(model: Model, training: Floats) -> list[TestVector]:
+def adjusted_model(model: Model, fit: Fit, study: Study) -> Model:
+    """The model with the recalibration and the threshold of a fit to these samples, which now describe its markers."""
+    predictor, chain, measured = fit.predictor, fit.scaled.chain, fit.scaled.measured
+    is_panel = ~np.isin(model.features, model.covariates or [])
+    is_marker = is_panel & (model.positions < model.n_measured) & np.isin(model.features, study.dataset.features)
+    unit = log2_unit(study, model.preprocessing.transform)
+    complete = chain.steps[0].apply(measured)
+    return model.changed(
+        format_version=2,
+        recalibration=predictor.recalibration,
+        threshold=predictor.threshold,
+        expected=fit.expected,
+        preprocessing=model.preprocessing.model_copy(
+            update={"low": complete.min(axis=0), "high": complete.max(axis=0)}
+        ),
+        zeros_missing=study.dataset.zeros_missing if model.zeros_missing is None else model.zeros_missing,
+        summary=model.summary or study.dataset.summary,
+        most_missing=most_missing(measured[:, is_panel]),
+        assay=describe_assay(
+            study, model.features, measured, is_marker, unit, lambda x: predictor.predict(chain.apply(x))
+        ),
+        development_samples=development_marks(study.dataset, study.rows, model.features),
+    )
+
+
+def log2_unit(study: Study, transform: str) -> float | None:
+    """What a doubling adds to the measured values, or None where they are linear. Logarithms are taken for base 2."""
+    if transform != "none":
+        return 1.0 if transform == "log2" else float(np.log(2))
+    return None if not study.dataset.logged and looks_linear(inspected(study, 20_000)) else 1.0
+
+
+def most_missing(measured: Floats) -> int:
+    """As many markers as training samples lack, or would lack if their gaps met by chance. One of three is allowed."""
+    missing = np.isnan(measured)
+    chances = np.ones(1)
+    for rate in missing.mean(axis=0):
+        chances = np.convolve(chances, [1 - rate, rate])
+    by_chance = np.searchsorted(chances.cumsum(), 1 - _NO_CALL_RATE)
+    # A single failed run must not license blank samples.
+    seen = np.sort(missing.sum(axis=1))[-1 - max(1, int(_NO_CALL_RATE * len(missing)))]
+    return int(max(by_chance, seen, missing.shape[1] >= 3))
+
+
+def with_test_vectors(model: Model, training: Study) -> Model:
     """Each value comes from a different random sample, so that no person's profile leaves with the export."""
-    donors = stream(0, "test vectors").integers(len(training), size=(3, training.shape[1]))
-    values = np.take_along_axis(training, donors, axis=0)
-    values[-1, model.steps.kept[0]] = np.nan  # one vector checks imputation
-    probabilities, calls = model.classify(values)
-    return [
-        TestVector(
-            values=[defined(value) for value in row],
-            probabilities=shares.tolist(),
-            call=model.classes[call] if call >= 0 else None,
-        )
-        for row, shares, call in zip(values, probabilities, calls, strict=True)
+    dataset, categories = training.dataset, model.categories or {}
+    donors = training.rows[stream(0, "test vectors").integers(len(training), size=(len(model.input_features), 3))]
+    inputs = [
+        [categories[name][row % len(categories[name])] for row in rows]
+        if name in categories
+        else [defined(value) for value in dataset.numbers(name)[rows]]
+        for name, rows in zip(model.input_features, donors, strict=True)
     ]
+    vectors = [list(values) for values in zip(*inputs, strict=True)]
+    vectors[-1][model.input_features.index(model.columns[model.positions[0]].source)] = None  # checks imputation
+    values, calls = model.classify(model.encode(vectors))
+    made = [
+        TestVector(values=vector, probabilities=shares.tolist(), call=model.classes[call] if call >= 0 else None)
+        for vector, shares, call in zip(vectors, values, calls, strict=True)
+    ]
+    return model.changed(test_vectors=made)

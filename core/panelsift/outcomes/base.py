@@ -108,7 +108,7 @@ class OutcomeSpec(Schema):
     def read(self, dataset: Dataset, included: Bools) -> tuple[Ints, Outcome]:
         """The included rows that have this outcome, and theirs."""
 
-    def resolved(self, outcome: Any) -> Self:
+    def resolved(self, outcome: Outcome) -> Self:
         """With the defaults that these samples decide."""
         return self
 
@@ -167,11 +167,17 @@ class Scored:
 
     @cached_property
     def interval(self) -> Interval | None:
-        if self.primary is None:
-            return None
+        return None if self.primary is None else self.interval_of(self.primary)
+
+    def interval_of(self, value: float) -> Interval:
+        """Round a primary metric that is as uncertain as this one."""
         error, reach = self._error(self._assessed[1]), Z95 * np.sqrt(self.inflation)
         outcome, subjects = self.outcome.take(self.once), self.subjects[self.once]
-        return outcome.interval(self.primary, error, subjects, (reach, reach * self.optimism))
+        return outcome.interval(value, error, subjects, (reach, reach * self.optimism))
+
+    def share_interval(self, share: float) -> Interval:
+        """Round a share of all the predictions."""
+        return wilson_interval(share, self.information, (Z95, Z95 * self.optimism))
 
     def lead(self, *others: "Scored") -> tuple[float, Interval]:
         """By how much these predictions beat the mean of others of the same samples. DeLong's, on a test set."""

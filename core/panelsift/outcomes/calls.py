@@ -70,7 +70,7 @@ def call_figures(scored: Scored, *, detailed: bool) -> dict[str, Any]:
     counts = confusion_counts(y, calls, len(classes))
     errors = (scored.values - np.eye(len(classes))[y])[:, len(classes) == 2 :]
     accuracy, accuracy_ci = scored.share(calls == y)
-    figures = {"accuracy": accuracy, "accuracy_ci": accuracy_ci, "sse": float((errors**2).sum())}
+    figures: dict[str, Any] = {"accuracy": accuracy, "accuracy_ci": accuracy_ci, "sse": float((errors**2).sum())}
     if len(classes) > 2:
         risks, happened = scored.values.max(axis=1), scored.values.argmax(axis=1) == y
         figures["confusion"] = confusion_table(counts, classes)

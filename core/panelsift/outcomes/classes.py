@@ -52,6 +52,8 @@ class Classes(Outcome):
         return indicators - indicators.mean(axis=0)
 
     def assess(self, values: Floats, groups: Ints) -> tuple[Floats, Floats]:
+        if values.shape[1] < len(self.scored_classes):  # only calls were kept
+            return np.full(groups.max() + 1, np.nan), np.full(len(groups), np.nan)
         columns = zip(values.T[-len(self.scored_classes) :], self.scored_classes, strict=True)
         areas, influences = zip(
             *(aucs_with_influence(x, self.strata == code, groups) for x, code in columns), strict=True

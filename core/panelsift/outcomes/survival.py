@@ -156,7 +156,8 @@ class SurvivalSpec(OutcomeSpec):
         outcome = Survival(time[rows], event, 0.0)
         return rows, Survival(outcome.time, event, self.horizon or outcome.median_follow_up())
 
-    def resolved(self, outcome: Survival) -> Self:
+    def resolved(self, outcome: Outcome) -> Self:
+        assert isinstance(outcome, Survival)
         horizon, last = self.horizon or outcome.median_follow_up(), outcome.time.max()
         if horizon > last:
             message = f"The horizon, {horizon:g}, is past all follow-up, which ends at {last:g}. Choose an earlier one."

@@ -6,37 +6,54 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.base.errors import InputError
+from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Finding, Floats, Schema
-from panelsift.preprocessing.transforms import Normalization, Transform, detected, transformed
+from panelsift.preprocessing.transforms import Normalization, Transform, detected
+from panelsift.study.study import Study
 
 # No logarithm of an intensity comes near this.
 LARGEST_LOG = 100.0
-# Enough columns to judge the scale of a table.
-_INSPECTED_FEATURES = 2000
+# Enough to judge the scale of a table.
+_INSPECTED_FEATURES, _INSPECTED_VALUES = 2000, 200_000
+_USUALLY_PRESENT = 0.1
 
 
 class Preprocessing(Schema):
     transform: Literal["auto"] | Transform = "auto"
     normalize: Normalization = "none"
-    min_present: float = Field(0.1, ge=0, le=1, description="Share of training samples in which a feature is detected")
-    impute: Literal["auto", "minimum", "median"] = "auto"
+    min_present: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Share of training samples in which a feature is detected. "
+        "Default: 0.1, or half the smallest class's share if that is less",
+    )
+    impute: Literal["auto", "low", "minimum", "median"] = Field(
+        "auto", description="`auto` is `low`, unless a fold's training samples show that gaps fall at random"
+    )
 
 
 def resolve_preprocessing(
-    spec: Preprocessing, training: Floats, logged: bool | None
+    spec: Preprocessing, training: Floats, logged: bool | None, smallest_share: float = 1.0
 ) -> tuple[Preprocessing, list[Finding]]:
-    """Replace each `auto` by a choice, from the source format and the training values."""
+    """Choose the transform from the source format and the training values.
+
+    A feature that is found only in the smallest class, which has this share, must pass the presence filter.
+    """
     values = _inspected(training)
     transform, warnings = _choose_transform(spec.transform, values, logged)
-    impute = spec.impute
-    if impute == "auto":
-        # A zero among intensities says that nothing was detected.
-        undetected = transform == "log2" and (values == 0).mean() > 0.05
-        impute = "minimum" if undetected or _missing_when_scarce(transformed(values, transform)) else "median"
     are_logs = transform == "none" and (logged or spec.transform == "auto" or _negative_share(values) > 0.01)
     if spec.normalize == "total" and are_logs:
-        raise InputError("normalize 'total' needs intensities, and these values are logarithms. Use 'median'.")
-    return spec.model_copy(update={"transform": transform, "impute": impute}), warnings
+        message = "normalize 'total' needs intensities, and these values are logarithms. Use 'median'."
+        raise InputError(message, field="preprocessing.normalize")
+    present = min(_USUALLY_PRESENT, round(smallest_share / 2, 4)) if spec.min_present is None else spec.min_present
+    return spec.model_copy(update={"transform": transform, "min_present": present}), warnings
+
+
+def inspected(study: Study, most: int = _INSPECTED_VALUES) -> Floats:
+    """Enough of a study's values to judge their scale."""
+    columns = np.arange(0, len(study.features), max(1, len(study.features) // _INSPECTED_FEATURES))
+    return study.raw(evenly_spaced(len(study), max(20, most // len(columns))), columns)
 
 
 def _choose_transform(
@@ -88,15 +105,3 @@ def _are_proportional(log_levels: Floats, log_spreads: Floats) -> bool:
     if len(log_levels) < 10 or np.ptp(np.quantile(log_levels, [0.25, 0.75])) < 0.7 or np.ptp(log_spreads) == 0:
         return False
     return bool(np.corrcoef(log_levels, log_spreads)[0, 1] > 0.6 and np.polyfit(log_levels, log_spreads, 1)[0] > 0.7)
-
-
-def _missing_when_scarce(values: Floats) -> bool:
-    """Whether faint features are missing more often, as they are where values fall under a detection limit."""
-    missing = np.isnan(values).mean(axis=0)
-    seen = missing < 1
-    if seen.sum() < 10 or missing[seen].mean() < 0.05:
-        return False
-    levels = np.nanmean(values[:, seen], axis=0)
-    if np.ptp(levels) == 0 or np.ptp(missing[seen]) == 0:
-        return False
-    return bool(np.corrcoef(levels, missing[seen])[0, 1] < -0.3)

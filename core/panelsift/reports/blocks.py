@@ -8,15 +8,16 @@ from panelsift.audit.checks import COHORT
 from panelsift.audit.merge import Overlap
 from panelsift.base.schema import Floats
 from panelsift.data.dataset import Dataset
-from panelsift.outcomes.calibration import Calibration
-from panelsift.outcomes.metrics import Confusion, Metrics
+from panelsift.evaluation.figures import Estimate, Metrics
+from panelsift.outcomes.calls import Confusion
 from panelsift.preprocessing import Preprocessing
+from panelsift.preprocessing.training import Preprocessor
 from panelsift.reports.charts.diagrams import Venn
 from panelsift.reports.charts.features import Bars, Marker, Markers, Spectrum
 from panelsift.reports.charts.performance import CalibrationPlot
 from panelsift.reports.page import Cell, Column, Experiment, Figure, Grid, Stat
 from panelsift.reports.wording import area, area_range, decimal, percent, sentences
-from panelsift.search.result import Estimate
+from panelsift.stats.calibration import Calibration
 from panelsift.study.design import select_study
 from panelsift.study.study import Study
 
@@ -105,8 +106,8 @@ def calibration_figure(calibration: Calibration, classes: list[str]) -> Figure:
 def measured(study: Study, preprocessing: Preprocessing, features: list[str], training: Sequence[int]) -> Floats:
     """These features of every sample, transformed and normalised, with missing values left missing."""
     columns = np.array([study.index[name] for name in features])
-    steps, _ = study.fit_preprocessing(preprocessing, np.array(training), only=columns)
-    return steps.measure(study.values)
+    preprocessor = Preprocessor(study, preprocessing)
+    return preprocessor.measured(preprocessor.training_set(np.array(training)).reference, columns)
 
 
 def markers_figure(

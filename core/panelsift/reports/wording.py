@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 
 from panelsift.base.rounding import rounded
 from panelsift.data.dataset import Dataset
-from panelsift.outcomes.metrics import Interval
 from panelsift.reports.charts.base import label
 from panelsift.reports.page import Cell
+from panelsift.stats.intervals import Interval
 
 UNDEFINED = "\N{EN DASH}"
 _LONGEST_NAME = 26

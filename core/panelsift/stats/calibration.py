@@ -36,7 +36,7 @@ class DecisionCurve(Schema):
 
 def calibration_of(risks: Floats, happened: Bools, weights: Floats, information: float) -> Calibration:
     """`weights` make up for censored samples, and the predictions are worth `information` independent ones."""
-    risks, happened, weights = (column[weights > 0] for column in (risks, happened, weights))
+    risks, happened, weights = risks[weights > 0], happened[weights > 0], weights[weights > 0]
     # Bins of about equal size and at least ten samples; equal predictions share a bin.
     edges = np.quantile(risks, np.linspace(0, 1, int(np.clip(information // 10, 3, 10)) + 1)[1:-1])
     which, bins = np.searchsorted(edges, risks), []

@@ -27,7 +27,7 @@ class Curve(NamedTuple):
 def kaplan_meier(time: Floats, event: Bools, *, of_censoring: bool = False) -> Curve:
     """With `of_censoring`, the chance of still being followed. At a tied time, events come first."""
     times, which = np.unique(time, return_inverse=True)
-    leaving, events = np.bincount(which).astype(np.float64), np.bincount(which, event)
+    leaving, events = np.bincount(which).astype(np.float64), np.bincount(which, event).astype(np.float64)
     at_risk = leaving[::-1].cumsum()[::-1]
     if of_censoring:
         at_risk, events = np.maximum(at_risk - events, 1), leaving - events

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -10,9 +10,7 @@ from pydantic import Field
 from panelsift.base.groups import codes
 from panelsift.base.schema import Bools, Finding, Floats, Ints, Schema
 from panelsift.data.dataset import Column, Dataset
-from panelsift.data.fingerprints import all_marks
 from panelsift.outcomes import Outcome
-from panelsift.preprocessing import FittedPreprocessing, Preprocessing, fit_preprocessing
 
 
 class SampleCounts(Schema):
@@ -103,25 +101,6 @@ class Study:
         for place in np.flatnonzero(columns >= n_features):
             values[:, place] = [*self.clinical.values()][columns[place] - n_features][rows]
         return values
-
-    @cached_property
-    def values(self) -> Floats:
-        return self.raw(columns=slice(None))
-
-    @property
-    def marks(self) -> list[str]:
-        return all_marks(self.dataset, self.rows)
-
-    def subjects_by_class(self) -> Ints:
-        return np.array(
-            [len(np.unique(self.subjects[self.strata == code])) for code in range(len(self.outcome.levels))]
-        )
-
-    def fit_preprocessing(
-        self, spec: Preprocessing, training: Ints | slice = slice(None), **options: Any
-    ) -> tuple[FittedPreprocessing, Floats]:
-        logged = bool(self.dataset.logged)
-        return fit_preprocessing(spec, self.values[training], logged=logged, n_clinical=len(self.clinical), **options)
 
     def covariate_values(self) -> Floats:
         """A column a covariate, or a level of one, as the file gave them. The median stands in for a missing value."""

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from panelsift.base.rounding import rounded
 from panelsift.base.schema import Schema
-from panelsift.outcomes.metrics import Interval
 from panelsift.reports.charts import base
 from panelsift.reports.charts.base import BLUE, FAINT, GREY, INK, VERMILION, Chart
+from panelsift.stats.intervals import Interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -97,7 +97,7 @@ def _markers(experiment: Experiment, names: Mapping[str, str]) -> Figure | None:
     model, study = experiment.models[0], select_study(experiment.spec, experiment.dataset)
     return blocks.markers_figure(
         study,
-        model.steps.measure(model_inputs(model, experiment.dataset)[study.rows]),
+        model.measure(model_inputs(model, experiment.dataset)[study.rows]),
         [names[feature] for feature in model.features],
         model.preprocessing.transform,
         None,

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from panelsift.experiments.validation.resampling import Resampling
+from panelsift.experiments.validation.results import AccuracyEstimate, FeatureShare, Performance
 from panelsift.reports import blocks
 from panelsift.reports.charts.features import Bars
 from panelsift.reports.charts.performance import RunningAccuracy
 from panelsift.reports.methods import preprocessing_text, samples_text
 from panelsift.reports.page import Column, Experiment, Figure, Grid, Stat
 from panelsift.reports.wording import counted, percent, percent_range, sentences
-from panelsift.validation.resampling import Resampling
-from panelsift.validation.results import AccuracyEstimate, FeatureShare, Performance
 
 MOST_BARS = 14
 MOST_MARKERS = 6

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+from panelsift.experiments.search.cohorts import PART_NAMES, select_cohorts
+from panelsift.experiments.search.result import PanelSearchResult
+from panelsift.experiments.search.spec import PanelSearchSpec
 from panelsift.learners.neural_net import FittedNetwork
 from panelsift.reports import blocks
 from panelsift.reports.charts.diagrams import Network
@@ -22,9 +25,6 @@ from panelsift.reports.wording import (
     sentences,
     short_names,
 )
-from panelsift.search.cohorts import PART_NAMES, select_cohorts
-from panelsift.search.result import PanelSearchResult
-from panelsift.search.spec import PanelSearchSpec
 
 _MOST_BARS = 14
 _MOST_CANDIDATES = 50

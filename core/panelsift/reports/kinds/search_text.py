@@ -1,5 +1,9 @@
 """What the report of a panel search says in words."""
 
+from panelsift.experiments.search.result import PanelSearchResult
+from panelsift.experiments.search.spec import PanelSearchSpec
+from panelsift.learners.lda import Lda
+from panelsift.models.threshold import Threshold
 from panelsift.reports.blocks import looks_text
 from panelsift.reports.methods import (
     AUC_INTERVAL,
@@ -10,10 +14,9 @@ from panelsift.reports.methods import (
 )
 from panelsift.reports.page import Experiment
 from panelsift.reports.wording import area, area_range, by_class, counted, cutoff, listed, sentences, tells_apart
-from panelsift.search.result import PanelSearchResult
-from panelsift.search.spec import PanelSearchSpec, Threshold
 
 _RANKINGS = {
+    "taught": "the share of the outcome that they should explain",
     "separation": "the Mahalanobis distance between the classes on all development samples, put on the scale of an AUC",
     "pooled_auc": "the mean of the cross-validated and validation AUCs, weighted by sample count",
     "validation_auc": "AUC on the validation samples",
@@ -127,7 +130,7 @@ def _ranking(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
     ties = "" if spec.rank_by == "separation" else ", with ties broken by held-out log loss"
     return sentences(
         f"Every panel of {listed(map(str, spec.sizes), 'or')} of them ({result.n_panels:,} in all) was scored with "
-        f"{classifier_text(spec.classifier)}, and ranked by {ranked_by(spec, result)}{ties}.",
+        f"{classifier_text(spec.classifier or Lda())}, and ranked by {ranked_by(spec, result)}{ties}.",
         f"The shrinkage came to {result.shrinkage:g}."
         if getattr(spec.classifier, "shrinkage", None) == "auto"
         else None,

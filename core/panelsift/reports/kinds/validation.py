@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from panelsift.experiments.cross_validation import CrossValidationResult, CrossValidationSpec
+from panelsift.experiments.validation import results
 from panelsift.reports import blocks
 from panelsift.reports.charts.performance import Curve, Trends
 from panelsift.reports.kinds import resampled
@@ -19,7 +20,6 @@ from panelsift.reports.wording import (
     short_names,
     tells_apart,
 )
-from panelsift.validation import results
 
 _MOST_LINES = 10
 _MOST_COLUMNS = 10

@@ -1,0 +1,1 @@
+"""Judges recipes on samples that they have not seen."""

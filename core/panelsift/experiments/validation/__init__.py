@@ -1,0 +1,1 @@
+"""What cross-validations and cascades share."""

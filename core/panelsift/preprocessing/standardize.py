@@ -1,0 +1,33 @@
+"""Gives each column a mean of zero and a variance of one among the training samples."""
+
+from typing import Self
+
+import numpy as np
+
+from panelsift.base.schema import Floats, StoredFloats
+from panelsift.preprocessing.step import Context, Step
+
+# In standard deviations. An absurd value must not overflow inside a classifier.
+_FARTHEST = 1e12
+
+
+class Standardize(Step):
+    mean: StoredFloats
+    scale: StoredFloats
+
+    @classmethod
+    def fit(cls, x: Floats, context: Context) -> tuple[Self, Floats]:
+        from panelsift.kernels.columns import column_moments
+
+        mean, spread = column_moments(np.ascontiguousarray(x))
+        step = cls(mean=mean, scale=np.where(spread > 0, spread, 1.0))
+        return step, step._scaled(x)
+
+    def apply(self, x: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return self._scaled(x).clip(-_FARTHEST, _FARTHEST)
+
+    def _scaled(self, x: Floats) -> Floats:
+        scaled = x - self.mean.astype(x.dtype)
+        scaled /= self.scale.astype(x.dtype)
+        return scaled

@@ -1,0 +1,80 @@
+"""Turns the score of a chosen panel into a calibrated model with a threshold."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panelsift.base.schema import Floats
+from panelsift.learners.linear import Weighted
+from panelsift.learners.regression import regress
+from panelsift.models.recipe import Fit, Fold
+from panelsift.models.threshold import Threshold, choose_threshold, expected_rates
+from panelsift.preprocessing.training import Scaled
+from panelsift.selection.problem import design_of, target_of
+
+# Even on noise a model keeps its direction, so that its samples stay in order.
+_LEAST_REAL = 0.1
+
+
+@dataclass(frozen=True)
+class Calls:
+    """How a model's probabilities and calls are to come out."""
+
+    threshold: Threshold = field(default_factory=Threshold)
+    prevalence: float | None = None
+
+    def at_prevalence(self, fitted: Weighted, fold: Fold) -> Weighted:
+        """A regression follows the classes' shares in training, unless the population's is given."""
+        if self.prevalence is None:
+            return fitted
+        wanted = np.array([1 - self.prevalence, self.prevalence])
+        return fitted.shifted(np.log(wanted / np.bincount(fold.outcome.strata, minlength=2)))
+
+    def with_threshold(self, fit: Fit, fold: Fold, held_out: Floats) -> Fit:
+        """`held_out` are the probabilities that the training samples would get if they were new."""
+        if len(fold.classes) != 2:
+            return fit
+        positive, final = fold.outcome.strata == 1, fit.predict(fold.training.rows).values[:, 1]
+        cut = choose_threshold(self.threshold, held_out[:, 1], final, positive)
+        return fit.changed(expected_rates(self.threshold, held_out[:, 1] >= cut, positive), threshold=cut)
+
+
+def as_if_new(scores: Floats, fold: Fold, n_chosen: int, n_choices: int) -> Floats:
+    """The training samples' scores without the link to the outcome that choosing and weighting features gave them."""
+    design, target = fold.training.once(design_of), fold.once(target_of).whitened
+    left = design.residuals(scores)
+    links = target.T @ left / len(left)
+    explained = min((links**2).sum() / max((left**2).sum() / len(left), 1e-300), 1 - 1e-9)
+    evidence = max(-design.degrees_of_freedom * np.log1p(-explained), 1e-9)
+    # What choosing among so many features adds to the evidence by chance.
+    by_chance = n_chosen * (target.shape[1] + np.log(max(n_choices / max(n_chosen, 1), 1)))
+    real = max(_LEAST_REAL, 1 - by_chance / evidence)
+    return scores - (1 - real) * (target @ links)[design.unit_of]
+
+
+def weighted_panel(fold: Fold, scaled: Scaled, n_choices: int, calls: Calls) -> Fit:
+    """Markers that were chosen among `n_choices`, and then the covariates, under the outcome's plain regression."""
+    n_markers = len(scaled.columns) - len(fold.study.covariates)
+    weights = regress(scaled.x, fold.outcome).weights[:, :n_markers].T
+    weights = weights[:, 1:] - weights[:, :1] if fold.classes else weights
+    return linear_fit(
+        fold, scaled, weights, as_if_new(scaled.x[:, :n_markers] @ weights, fold, n_markers, n_choices), calls
+    )
+
+
+def linear_fit(fold: Fold, scaled: Scaled, weights: NDArray[np.floating], scores: Floats, calls: Calls | None) -> Fit:
+    """The regression of the outcome on a weighted sum of markers and on the covariates, as one linear model.
+
+    `scaled` holds the markers and then the covariates. `scores` are the sums that the training samples would get if
+    they were new. Without `calls` there is no threshold.
+    """
+    n_markers, n_scores = weights.shape
+    inputs = np.hstack([scores, scaled.x[:, n_markers:]])
+    combining = np.zeros((len(scaled.columns), inputs.shape[1]))
+    combining[:n_markers, :n_scores], combining[n_markers:, n_scores:] = weights, np.eye(inputs.shape[1] - n_scores)
+    fitted = regress(inputs, fold.outcome)
+    if calls is None:
+        return Fit.of(fold, scaled, fitted.after(combining))
+    fitted = calls.at_prevalence(fitted, fold)
+    return calls.with_threshold(Fit.of(fold, scaled, fitted.after(combining)), fold, fitted.predict(inputs).values)

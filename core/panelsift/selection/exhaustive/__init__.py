@@ -1,0 +1,1 @@
+"""Tries every panel of some candidates."""

@@ -1,0 +1,144 @@
+"""The default recipe's view of a fold: each feature's link to the target, and the features' covariance.
+
+A feature's covariance with the target is noisy, and a search would chase that noise, so it is rebuilt from two steadier
+parts. The shared part is what the feature owes to patterns that run through many features, as the leading principal
+components and a ridge on every feature see them. The own part is what is left, and is kept only as far as it stands
+out from those of the other features. A panel's merit is link' covariance^-1 link, and covariance^-1 link are its
+weights.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from panelsift.base.schema import Bools, Floats, Ints
+from panelsift.base.work import Work
+from panelsift.models.recipe import Fold
+from panelsift.selection.problem import features_of, target_of
+from panelsift.selection.query import Query
+from panelsift.selection.ridge import ridge_work, spectrum_of
+
+_COMPONENTS = 32
+_OWN_WEIGHT = 0.9
+_FACTOR_SHARE = 0.5
+# With no signal at all. It falls as the strongest links grow.
+_DIAGONAL_SHARE = 0.6
+# The teacher's, as a multiple of the number of features.
+_PENALTY = 0.5
+# Past this many units the raw covariances are steady, and the rebuilding fades out.
+_FADE_UNITS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Taught:
+    """Features are positions among the columns that passed the fold's filter."""
+
+    x: Floats
+    # A row a feature, and a column for each of the whitened target's.
+    link: Floats
+    # The part of the covariance that the leading components give is `loadings.T @ loadings`.
+    loadings: Floats
+    # The weight of the features' own sample covariance.
+    sample_share: float
+    _rows: dict[int, Floats] = field(default_factory=dict)
+
+    def covariance(self, features: Ints) -> Floats:
+        """Of some features with one another."""
+        x, loadings = self.x[:, features].astype(np.float64), self.loadings[:, features].astype(np.float64)
+        covariance = self.sample_share * (x.T @ x) / len(x) + loadings.T @ loadings
+        np.fill_diagonal(covariance, 1)
+        return covariance
+
+    def merits(self, panel: list[int], eligible: Bools) -> Floats:
+        """That of `panel` with each eligible feature added in turn."""
+        if not panel:
+            return np.where(eligible, (self.link**2).sum(axis=1), -np.inf)
+        for feature in set(panel) - self._rows.keys():
+            row = (
+                self.sample_share / len(self.x) * (self.x[:, feature] @ self.x)
+                + self.loadings[:, feature] @ self.loadings
+            )
+            row[feature] = 1
+            self._rows[feature] = row
+        rows = np.array([self._rows[feature] for feature in panel], dtype=np.float64)
+        whiten = np.linalg.inv(np.linalg.cholesky(rows[:, panel]))
+        explained, known = whiten @ rows, whiten @ self.link[panel]
+        gains = ((self.link - explained.T @ known) ** 2).sum(axis=1) / (1 - (explained**2).sum(axis=0)).clip(1e-4)
+        gains[panel] = gains[~eligible] = -np.inf
+        return (known**2).sum() + gains
+
+    def shortlist(self, size: int, required: list[int], eligible: Bools, count: int) -> list[int]:
+        """The winners of a search by swaps from two starts, and then the best substitutes for the better one's."""
+        found, free = [], size - len(required)
+        for first in np.argsort(-self.merits(required, eligible), kind="stable")[: min(2, eligible.sum())]:
+            # The oldest member gives up its place to the best feature, until a whole round has changed nothing.
+            chosen, merits, unchanged = [int(first)], [], 0
+            for _ in range(6 * max(free, 1)):
+                dropped = chosen.pop(0) if len(chosen) >= free else None
+                merits.append(self.merits(required + chosen, eligible))
+                chosen.append(int(merits[-1].argmax()))
+                unchanged = unchanged + 1 if chosen[-1] == dropped else 0
+                if unchanged >= free:
+                    break
+            found.append((-merits[-1].max(), chosen, np.max(merits[-max(free, 1) :], axis=0)))
+        if not found:
+            return required
+        found.sort(key=lambda start: start[0])
+        substitutes = np.argsort(-found[0][2], kind="stable")[: min(count, eligible.sum())].tolist()
+        return list(dict.fromkeys(required + found[0][1] + found[-1][1] + substitutes))[:count]
+
+    def extended(self, panel: list[int], size: int, eligible: Bools) -> list[int]:
+        """By adding the best feature, one after another."""
+        while len(panel) < size and np.isfinite((merits := self.merits(panel, eligible)).max()):
+            panel = [*panel, int(merits.argmax())]
+        return panel
+
+
+def taught_of(fold: Fold, query: Query) -> Taught:
+    x, target = fold.training.once(features_of).x, fold.once(target_of).whitened
+    (values, vectors), (n, n_features) = fold.training.once(spectrum_of), x.shape
+    target, components = target.astype(x.dtype), vectors[:, : min(_COMPONENTS, n // 2)].astype(x.dtype)
+    shares = (1 - np.arange(components.shape[1]) / _COMPONENTS) ** 2
+    loadings, effects = components.T @ x / n**0.5, components.T @ target / n**0.5
+    raw, shared = x.T @ target / n, loadings.T @ (shares[:, None] * effects)
+
+    own = raw - shared
+    own_variance = (1 - shares @ loadings**2).clip(0.01) * max(1 - shares @ (effects**2).mean(axis=1), 0.01) / n
+    kept = _kept_share((own**2).sum(axis=1) / own_variance, target.shape[1])
+    kept[query.required_places(fold)] = 1  # nothing chose them, so their effects are not flattered
+
+    retained = values / (values + _PENALTY * n_features)
+    leverage = (vectors**2 @ retained)[:, None]
+    left_out = (vectors @ (retained[:, None] * (vectors.T @ target)) - leverage * target) / (1 - leverage).clip(1e-4)
+    taught = x.T @ left_out.astype(x.dtype)
+    shared = (shared + taught * max(np.vdot(taught, raw), 0) / (np.vdot(taught, taught) + 1e-30)) / 2
+    # The components' joint evidence, which is 1 on average where they have nothing to do with the target.
+    evidence = n * np.average((effects**2).mean(axis=1), weights=shares * (loadings**2).sum(axis=1) + 1e-30)
+    fade = min(1, _FADE_UNITS / n)
+    link = raw + fade * (shared * evidence / (evidence + 0.3) + _OWN_WEIGHT * kept[:, None] * own - raw)
+
+    strongest = n * np.sort((link**2).sum(axis=1))[-5:].mean()
+    diagonal, factor = float(_DIAGONAL_SHARE / (1 + strongest / 5)), _FACTOR_SHARE * fade
+    scaled_loadings = loadings * np.sqrt((1 - diagonal) * factor * shares[:, None]).astype(x.dtype)
+    return Taught(x, link, scaled_loadings, (1 - diagonal) * (1 - factor))
+
+
+def taught_work(n_samples: int, n_features: int, size: int) -> Work:
+    swaps = Work(calls=40, values=6 * size * n_features, products=3 * n_samples * n_features) * (4 * size)
+    return (
+        ridge_work(n_samples, n_features)
+        + swaps
+        + Work(300, 300 * n_features, 2 * _COMPONENTS * n_samples * n_features)
+    )
+
+
+def _kept_share(chi_squares: Floats, degrees: int) -> Floats:
+    """How much of each effect is expected to be real, under a mixture of normals that is fitted to all of them."""
+    variances = 2.0 ** np.arange(8)[:, None]
+    logs = -0.5 * (chi_squares / variances + degrees * np.log(variances))
+    likelihoods = np.exp(logs - logs.max(axis=0))
+    weights = variances[:, 0] ** -2.5
+    # Stopping early keeps some weight on large effects, however few features have one.
+    for _ in range(10):
+        weights = weights * (likelihoods @ (1 / (weights @ likelihoods))) / len(chi_squares)
+    return (weights * (1 - 1 / variances[:, 0])) @ likelihoods / (weights @ likelihoods)

@@ -1,0 +1,1 @@
+"""Splits and permutations whose unit is the subject."""

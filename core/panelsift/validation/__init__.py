@@ -1,1 +1,0 @@
-"""The resampling engine behind cross-validation, the cascade and their permutation tests."""
