@@ -21,7 +21,7 @@ def test_each_cell_has_its_test(pairwise):
     largest = np.max([test.null.values for test in tests], axis=0)
     for number, (cell, test) in enumerate(zip(experiment.result.cells, tests, strict=True)):
         assert (test.cell, test.classifier, test.n_features) == (number, cell.classifier, cell.n_features)
-        assert (test.outcome.levels, test.observed) == (cell.classes, pytest.approx(cell.accuracy.mean))
+        assert (test.classes, test.observed) == (cell.classes, pytest.approx(cell.accuracy.mean))
         assert test.p_value == (1 + sum(value > test.observed - 1e-9 for value in test.null.values)) / 40
         assert test.adjusted_p_value == (1 + sum(largest > test.observed - 1e-9)) / 40
 

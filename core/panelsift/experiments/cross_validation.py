@@ -81,7 +81,7 @@ class CrossValidationSpec(ResampledSpec):
 
 
 class CovariatesAlone(Primary, Lead):
-    """The lead is that of the estimate's cell, which was picked for doing well; each cell has its `added_value`."""
+    """The lead is that of the estimate's cell, picked for doing well. Each cell has its `added_value`."""
 
 
 class CrossValidationResult(Result):
@@ -99,7 +99,7 @@ class CrossValidationResult(Result):
 
 @dataclass(frozen=True, eq=False)
 class _Contrast:
-    """Some classes set against one another. Its evaluation runs `splits`, the inner splits, and a fit to all samples."""
+    """Classes set against one another. Its evaluation runs `splits`, the inner splits, and a fit to all samples."""
 
     evaluation: Evaluation
     splits: Splits
