@@ -33,7 +33,7 @@ _ROW_BLOCK_BYTES, _COLUMN_BLOCK_BYTES = 2 * 2**20, 32 * 2**20
 
 def summarize(dataset: Dataset) -> dict[str, Any]:
     """What is shown of a dataset without loading it."""
-    n_missing = sum(int(np.isnan(row).sum()) for row in dataset.measured)
+    n_missing = sum(int((np.isnan(row) | ((row == 0) & dataset.zeros_missing)).sum()) for row in dataset.values)
     return {
         "format": dataset.format,
         "sha256": dataset.sha256,
@@ -131,8 +131,14 @@ def load_header(store: Store, project_id: str, dataset_id: str) -> dict[str, Any
 
 def stream_values(store: Store, project_id: str, dataset_id: str) -> Iterator[Floats]:
     """The matrix in blocks of rows, of which only one is in memory at a time."""
-    blob = blobs.open_blob(store.database, get_ready_dataset(store, project_id, dataset_id).blob_id)
-    with zipfile.ZipFile(blob) as archive, archive.open("values.npy") as member:
+    row = get_ready_dataset(store, project_id, dataset_id)
+    zeros_missing = row.summary["details"].get("values", {}).get("zeros_missing")
+    for block in _stored_blocks(store, row.blob_id):
+        yield np.where(block == 0, np.nan, block) if zeros_missing else block
+
+
+def _stored_blocks(store: Store, blob_id: str) -> Iterator[Floats]:
+    with zipfile.ZipFile(blobs.open_blob(store.database, blob_id)) as archive, archive.open("values.npy") as member:
         np.lib.format.read_magic(member)
         (n_rows, n_columns), by_column, dtype = np.lib.format.read_array_header_1_0(member)
         origin, size = member.tell(), dtype.itemsize

@@ -1,11 +1,15 @@
 """Real studies, from the files as they were published to a result."""
 
+import io
 import json
+import re
 
 import pandas as pd
 import pytest
 
 from tests.harness.stack import running_stack
+from tests.readers.files import text
+from tests.readers.test_zeros import LOG2, ZEROS, with_zeros
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:openpyxl")
 
@@ -40,18 +44,19 @@ def test_a_maxquant_study_and_its_workbook_run_five_classes(service, reference_d
     assert len(result["cells"][0]["classes"]) == 5
 
 
-def test_a_diann_study_runs_by_donor_once_its_sheet_names_the_runs(service, reference_data, tmp_path):
+def test_a_diann_study_runs_by_donor_with_the_pattern_that_its_refusal_suggests(service, reference_data):
     matrix = reference_data / "diann-plaques" / "report.pg_matrix.tsv.gz"
     refusal = upload(service, matrix, matrix.with_name("sample_info.xlsx"))
     assert refusal.status_code == 422
     assert "'62_Slot1-54_1_2674'" in refusal.json()["detail"] and "'62_1'" in refusal.json()["detail"]
 
-    sheet = pd.read_excel(matrix.with_name("sample_info.xlsx")).sort_values("name")
-    sheet["run"] = sorted(pd.read_csv(matrix, sep="\t", nrows=0).columns[5:])
-    sheet.to_excel(tmp_path / "sheet.xlsx", index=False)
-    dataset = upload(service, matrix, tmp_path / "sheet.xlsx", subject="Donor").raise_for_status().json()
+    advice = dict(re.findall(r'`(\w+)` to "(.*?)"', refusal.json()["detail"]))
+    sheet = matrix.with_name("sample_info.xlsx")
+    dataset = upload(service, matrix, sheet, subject="Donor", **advice).raise_for_status().json()
     service.result(experiment := service.submit(cross_validation(dataset, "Group")))
-    donors = dict(zip(sheet["run"].str.extract(r"([^\\]+)\.d")[0], sheet["Donor"], strict=True))
+    donor_of = pd.read_excel(sheet).groupby("Replicate").Donor.first()
+    runs = pd.read_csv(matrix, sep="\t", nrows=0).columns[5:].str.extract(r"([^\\]+)\.d")[0]
+    donors = {run: donor_of[int(run.split("_")[0])] for run in runs}
     splits = service.http.get(f"/v1/experiments/{experiment}/splits").json()["items"]
     assert splits
     for split in splits:
@@ -81,3 +86,10 @@ def test_two_msstats_cohorts_merge_and_the_search_warns_of_their_shift(service, 
     result = service.result(experiment)
     assert result["best"][0]["metrics"]["test"]["n"] == 269
     assert "cohort_shift" in {warning["code"] for warning in result["warnings"] + service.wait(experiment)["warnings"]}
+
+
+def test_zeros_that_mean_not_detected_are_exported_as_missing(service, tmp_path):
+    (path := tmp_path / "logs.csv").write_text(text(with_zeros(LOG2)[1]))
+    dataset = upload(service, path).raise_for_status().json()
+    matrix = pd.read_csv(io.BytesIO(service.http.get(f"/v1/datasets/{dataset['id']}/matrix").content), index_col=0)
+    assert (matrix.isna().to_numpy() == ZEROS).all() and dataset["missing_fraction"] == ZEROS.mean()

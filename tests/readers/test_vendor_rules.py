@@ -6,7 +6,7 @@ from panelsift.base.errors import InputError
 from panelsift.readers.gene_sets import read_gene_sets
 from tests.readers.files import codes, dropped, same, tabs, text, workbook
 from tests.readers.test_saved_files import zipped
-from tests.readers.test_vendors import MZTAB, one_protein
+from tests.readers.test_vendors import MSSTATS, MZTAB, one_protein
 
 
 @pytest.mark.parametrize(("library", "passing"), [((0.001, 0.2), "P02741"), ((0, 0), "P02647")], ids=["mbr", "no mbr"])
@@ -224,3 +224,12 @@ def test_skylines_own_protein_abundances_are_kept(load):
         None,
         {"a blank, standard or QC": 1},
     )
+
+
+def test_what_people_add_to_an_export_changes_nothing(load):
+    assert load(MSSTATS + "Total,,,,,,,1130\nChecked in May\n").sha256 == load(MSSTATS).sha256
+    assert load("Protein.Group,Protein.Names,Genes,a,Remarks\nP02741,CRP_HUMAN,CRP,100,checked\n").samples == ["a"]
+    assert load(olink_workbook("NPX data", ["a", 1.5, 2.5, "Pass"], [], ["Checked in May"])).samples == ["a"]
+    rows = [line.split("\t") for line in tabs(PERSEUS["type row"]).splitlines()]
+    moved = [row[2:] + row[:2] for row in rows]
+    assert load(text([*moved[:2], [], *moved[2:]])).sha256 == load(text(rows)).sha256

@@ -83,7 +83,7 @@ class Dataset:
     def feature_index(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.features)}
 
-    @cached_property
+    @property
     def measured(self) -> Floats:
         """The values, with NaN also for the zeros that stand for "not detected"."""
         if self.zeros_missing and (zeros := self.values == 0).any():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -51,10 +52,19 @@ def assemble(
             "other_worksheets",
             f"Worksheet {notes.file['worksheet']!r} was read, and not {quoted(others)}. Choose another with `sheet`.",
         )
-    read_as = {"file": notes.file, "columns": notes.columns, "dropped": notes.dropped} if notes.file else {}
+    read_as: dict[str, Any] = (
+        {"file": notes.file, "columns": notes.columns, "dropped": notes.dropped} if notes.file else {}
+    )
+    below_limit = dataset.below_limit or are_too_low(notes.markers)
+    if notes.file:
+        read_as["values"] = {
+            "summary": dataset.summary,
+            "zeros_missing": dataset.zeros_missing,
+            "below_limit": below_limit,
+        }
     return replace(
         dataset,
-        below_limit=dataset.below_limit or are_too_low(notes.markers),
+        below_limit=below_limit,
         details=read_as | dataset.details,
         warnings=[*dataset.warnings, *notes.warnings],
     )

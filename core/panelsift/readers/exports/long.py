@@ -44,7 +44,7 @@ def read_long(table: Table, export: LongExport) -> Dataset:
 
     if export.specimen and options.summary != "median" and (keys := joined_fractions(scan, export)):
         rows["sample"] = scan.join_samples(keys)[rows["sample"]]
-        table.notes.columns["fractions_joined"] = len(keys)
+        table.notes.columns["runs_joined"] = len(keys)
     runs = [key[0] for key in scan.samples.codes]
     runs = runs if export.format == "table" else vocabulary.run_names(runs)
     samples = ["_".join(filter(None, (run, *key[1:]))) for run, key in zip(runs, scan.samples.codes, strict=True)]
@@ -67,10 +67,9 @@ def read_long(table: Table, export: LongExport) -> Dataset:
     if export.rows == "peptides":
         conditions = scan.samples.columns.get("Condition", [None] * len(keep_sample))
         is_reference = np.array([(cell or "").lower() == export.reference for cell in conditions])
-        usable &= (
-            np.append(keep_sample | is_reference, False)[rows["sample"]]
-            & np.append(keep_feature, False)[rows["feature"]]
-        )
+        for name, wanted in (("sample", keep_sample | is_reference), ("feature", keep_feature)):
+            if not wanted.all():
+                usable &= wanted[rows[name]]
         summary = summarise(
             scan, rows if usable.all() else {name: rows.pop(name)[usable] for name in [*rows]}, is_reference
         )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from panelsift.base.errors import InputError
 from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
+from panelsift.data.vocabulary import SUMMARY_ROW, is_named
 from panelsift.readers import limits
 from panelsift.readers.exports.description import EXCLUDED, LongExport, first_present, present
 from panelsift.readers.tables.numbers import TEXT
@@ -33,6 +34,8 @@ class Numbering:
         self._table, self.keys, self.about = table, list(dict.fromkeys(keys)), about
         self.codes: dict[tuple[str, ...], int] = {}
         self.columns: dict[str, Column] = {name: [] for name in about}
+        # Where, in the latest batch, each new combination first came.
+        self.first_rows: list[int] = []
         # Polars numbers the spellings, and forgets them when no series of this type is left.
         self._spellings = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
         self._hashes = pl.Series(dtype=pl.UInt64)
@@ -46,17 +49,17 @@ class Numbering:
         self._code_of_spelling = np.append(self._code_of_spelling, np.full(n_new, UNSEEN, dtype=np.int32))
         codes = self._code_of_spelling.take(spellings)
         unseen = np.flatnonzero(codes == UNSEEN if rows is None else (codes == UNSEEN) & rows)
+        self.first_rows = []
         if len(unseen):
             first = unseen[pl.Series(spellings[unseen]).arg_unique().to_numpy()]
-            new = []
             for row, *typed in zip(first.tolist(), *(self._table.text(key[first]) for key in keys), strict=True):
                 key = tuple(cell or "" for cell in typed)
                 if key[0] not in NO_ID and key not in self.codes:
                     self.codes[key] = len(self.codes)
-                    new.append(row)
+                    self.first_rows.append(row)
                 self._code_of_spelling[spellings[row]] = self.codes.get(key, BLANK)
             for name, column in self.about.items():
-                self.columns[name] += self._table.text(batch[column].gather(new))
+                self.columns[name] += self._table.text(batch[column].gather(self.first_rows))
             codes = self._code_of_spelling.take(spellings)
         if rows is not None:
             codes[~rows] = BLANK
@@ -64,9 +67,11 @@ class Numbering:
 
     def _number_combinations(self, keys: list[pl.Series]) -> NDArray[np.uint32]:
         hashes = pl.DataFrame(keys).hash_rows()
-        if not (known := hashes.is_in(self._hashes.implode())).all():
-            self._hashes = pl.concat([self._hashes, hashes.filter(~known).unique()], rechunk=True)
-        return hashes.replace_strict(self._hashes, np.arange(len(self._hashes), dtype=np.uint32)).to_numpy()
+        numbers = hashes.replace_strict(self._hashes, np.arange(len(self._hashes), dtype=np.uint32), default=None)
+        if numbers.has_nulls():
+            self._hashes = pl.concat([self._hashes, hashes.filter(numbers.is_null()).unique()], rechunk=True)
+            return self._number_combinations(keys)
+        return numbers.to_numpy()
 
     def _number_spellings(self, cells: pl.Series) -> NDArray[np.uint32]:
         """Where rows come in long runs of one id, comparing neighbours is faster than hashing them all."""
@@ -92,6 +97,8 @@ class LongScan:
         )
         parts = (first_present(table, choices) for choices in export.peptide)
         self.peptides = Numbering(table, [feature, *(column for column in parts if column is not None)], {})
+        # Each peptide's feature.
+        self.proteins: Codes = np.empty(0, dtype=np.int32)
         self._at_most = {column: export.at_most[name] for name, column in present(table, [*export.at_most]).items()}
         self._row_drops = [
             (drop, column)
@@ -101,7 +108,9 @@ class LongScan:
             for column in present(table, [drop.column or ""]).values()
         ]
         self._isotope = first_present(table, export.isotope)
-        known = present(table, export.constant + export.joined + export.subject).values()
+        known = present(
+            table, export.constant + export.joined + export.subject + export.specimen + export.fraction
+        ).values()
         chosen = {*table.options.annotations, table.options.subject, *(table.names[column] for column in known)}
         taken = {sample, quantity, *self.features.keys, *self.features.about.values()}
         # For each column that may describe samples, the values that each sample has in it.
@@ -161,11 +170,25 @@ class LongScan:
 
     def _add(self, batch: Batch) -> None:
         values = self._numbers(batch, self.quantity)
-        features = self.features.encode(batch)
+        parts: dict[str, NDArray[Any]] = {"value": values}
+        if self._export.rows == "peptides":
+            # A peptide's key has its protein in it, so only a new peptide's protein needs looking up.
+            parts["peptide"] = self.peptides.encode(batch)
+            if new := self.peptides.first_rows:
+                found = self.features.encode({column: cells.gather(new) for column, cells in batch.items()})
+                self.proteins = np.append(self.proteins, found)
+            features = np.append(self.proteins, np.int32(BLANK)).take(parts["peptide"])
+        else:
+            features = self.features.encode(batch)
         named = features != BLANK
         self.skipped["no feature name"] += int((~named & ~np.isnan(values)).sum())
         samples = self.samples.encode(batch, named)
         if (nameless := named & (samples == BLANK)).any():
+            # A note under the table has no value, and a total says what it is.
+            totals = [code for key, code in self.features.codes.items() if is_named(SUMMARY_ROW, key[0])]
+            features[nameless & (np.isnan(values) | np.isin(features, totals))] = BLANK
+            nameless &= features != BLANK
+        if nameless.any():
             place = self.table.place(self.n_rows + int(nameless.argmax()), self.samples.keys[0])
             raise InputError(f"The cell at {place} has no sample id. Fill it in, or delete the row.")
         failures = {
@@ -178,9 +201,7 @@ class LongScan:
             self.skipped[reason] += int((failed & (features != BLANK)).sum())
             features[failed] = BLANK
         self._note_levels(batch, samples)
-        parts: dict[str, NDArray[Any]] = {"sample": samples, "feature": features, "value": values}
-        if self._export.rows == "peptides":
-            parts["peptide"] = self.peptides.encode(batch, features != BLANK)
+        parts |= {"sample": samples, "feature": features}
         if self._isotope is not None:
             parts["heavy"] = _matches(batch[self._isotope], "(?:h|heavy)$")
         for name, part in parts.items():

@@ -31,7 +31,7 @@ def median_polish(logs: Floats, proteins: Ints, n_proteins: int) -> tuple[Floats
         blocks += [members[start : start + step] for start in range(0, len(members), step)]
 
     def polish(members: Ints) -> None:
-        found, offsets[members] = _polish(logs[members])
+        found, offsets[members] = _polish(np.ascontiguousarray(logs[members]))
         values[:, proteins[members[:, 0]]] = found.T
 
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:

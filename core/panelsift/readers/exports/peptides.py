@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.schema import Bools, Floats, Ints
-from panelsift.data.dataset import RATIO, Offsets
+from panelsift.data.dataset import RATIO, Offsets, plain_level
 from panelsift.readers import limits
 from panelsift.readers.exports.long_scan import NO_ID, LongScan
 from panelsift.readers.exports.median_polish import median_polish
@@ -29,11 +29,11 @@ class Summary:
 def summarise(scan: LongScan, rows: dict[str, NDArray[Any]], is_reference: Bools) -> Summary:
     """`rows` are those of the scan that have a positive value. `is_reference` marks the reference channels."""
     table, n_features = scan.table, len(scan.features.codes)
-    shape = len(scan.peptides.codes), len(scan.samples.codes)
-    limits.check_sparse(table.name, "peptides", *shape, scan.n_rows)
-    proteins = np.zeros(shape[0], dtype=np.int64)
-    proteins[rows["peptide"]] = rows["feature"]
-    cells, logs = rows["peptide"] * np.int32(shape[1]) + rows["sample"], np.log2(rows["value"])
+    shape = len(scan.samples.codes), len(scan.peptides.codes)
+    limits.check_sparse(table.name, "peptides", shape[1], shape[0], scan.n_rows)
+    proteins = scan.proteins.astype(np.int64)
+    cells = rows.pop("peptide") + rows["sample"] * np.int32(shape[1])
+    logs = np.log2(rows["value"], out=rows["value"])
     is_ratio = np.zeros(n_features, dtype=bool)
     used: Bools | slice = slice(None)
     if "heavy" in rows and (heavy := rows["heavy"]).any():
@@ -48,10 +48,10 @@ def summarise(scan: LongScan, rows: dict[str, NDArray[Any]], is_reference: Bools
     table.notes.columns["summary"] = f"{table.options.summary.replace('_', ' ')} of {of}"
     if table.options.summary == "median":
         pairs = rows["sample"][used] * np.int32(n_features) + rows["feature"][used]
-        return Summary("median", medians(pairs, logs[used], (shape[1], n_features)), [])
+        return Summary("median", medians(pairs, logs[used], (shape[0], n_features)), [])
 
     # MSstats too keeps the highest of the rows for one peptide and sample.
-    matrix = _highest(cells[used], logs[used], shape)
+    matrix = _highest(cells[used], logs[used], shape).T
     if is_reference.any():
         return _to_reference(scan, matrix, proteins, is_reference)
     if scan.has_channels and len({key[0] for key in scan.samples.codes}) > 1:
@@ -65,7 +65,7 @@ def summarise(scan: LongScan, rows: dict[str, NDArray[Any]], is_reference: Bools
     keys, counts = list(scan.peptides.codes), (~np.isnan(matrix)).sum(axis=1)
     for peptide in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
         if len(own := offsets[proteins[peptide]]) < COMPARED_PEPTIDES:
-            name = "_".join(part for part in keys[peptide][1:] if part not in NO_ID)
+            name = "_".join(plain_level(part) for part in keys[peptide][1:] if part not in NO_ID)
             own[name + RATIO if is_ratio[proteins[peptide]] else name] = float(effects[peptide])
     return Summary("median_polish", values, offsets)
 
@@ -91,9 +91,11 @@ def _to_reference(scan: LongScan, matrix: Floats, proteins: Ints, is_reference: 
 
 
 def _highest(cells: NDArray[Any], values: Floats, shape: tuple[int, int]) -> Floats:
-    matrix = np.full(shape, np.nan)
-    np.fmax.at(matrix.ravel(), cells, values)
-    return matrix
+    flat = np.full(shape[0] * shape[1], np.nan)
+    flat[cells] = values
+    if flat.size - np.count_nonzero(np.isnan(flat)) < len(cells):
+        np.fmax.at(flat, cells, values)
+    return flat.reshape(shape)
 
 
 def medians(cells: NDArray[Any], values: Floats, shape: tuple[int, int]) -> Floats:

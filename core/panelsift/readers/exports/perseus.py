@@ -46,19 +46,17 @@ def read_perseus(table: Table) -> Dataset | None:
     def describes_samples(row: list[str]) -> bool:
         """Beside prefixed names, a row of groups has no title, and is empty but for words under the samples."""
         filled = [(kind, cell) for kind, cell in zip(types, map(tidy, row), strict=False) if cell]
-        return bool(row and TITLED_ROW.match(row[0].strip())) or (
-            TEXT in types
-            and all(
-                kind == MAIN and not looks_like_number(cell) and cell.lower() not in NO_NUMBER for kind, cell in filled
-            )
+        words = (
+            kind == MAIN and not looks_like_number(cell) and cell.lower() not in NO_NUMBER for kind, cell in filled
         )
+        return not filled or any(TITLED_ROW.match(cell) for _, cell in filled) or (TEXT in types and all(words))
 
     rows = list(takewhile(describes_samples, islice(grid.rows(), start, start + HEAD_ROWS)))
     titled: list[tuple[str, Column]] = []
-    for first, *rest in filter(any, rows):
-        match = TITLED_ROW.match(first.strip())
-        cells = [tidy(cell) or None for cell in (match[2] if match else first, *rest)]
-        titled.append((match[1] if match else "C:Group", (cells + [None] * len(names))[: len(names)]))
+    for row in ([tidy(cell) for cell in row] + [""] * len(names) for row in rows):
+        if any(row):
+            title = next((match[1] for match in map(TITLED_ROW.match, row) if match), "C:Group")
+            titled.append((title, [TITLED_ROW.sub(r"\2", cell) or None for cell in row[: len(names)]]))
     if typed := dict(titled).get("Type"):
         types = [(cell or "")[:1].upper() for cell in typed]
     elif TEXT in types and MAIN in types:

@@ -8,6 +8,7 @@ from panelsift.readers import limits
 from panelsift.readers.exports.description import Export, kept, named_features
 from panelsift.readers.tables.annotations import annotations, distinct_names
 from panelsift.readers.tables.cells import read_cells
+from panelsift.readers.tables.numbers import MISSING
 from panelsift.readers.tables.table import Table
 
 
@@ -16,9 +17,16 @@ def read_plate(table: Table, export: Export, id_column: int, measured: list[int]
     described = sorted(set(np.flatnonzero([bool(name) for name in table.names]).tolist()) - {*measured, id_column})
     cells = read_cells(table, measured, {id_column, *described})
     all_ids = table.texts([id_column])[0]
-    has_values = (~np.isnan(cells.values)).sum(axis=1)
+    # A note under the table fills nothing but the ids' column.
+    is_filled = (cells.states != MISSING).any(axis=1)
+    has_fields = [any(row) for row in zip(*table.texts(described), strict=True)] or is_filled
     rows = np.flatnonzero(
-        [not is_named(ASSAY_ROW, name) if name else filled for name, filled in zip(all_ids, has_values, strict=True)]
+        [
+            not is_named(ASSAY_ROW, name) and (filled or fields) if name else has_numbers
+            for name, filled, fields, has_numbers in zip(
+                all_ids, is_filled, has_fields, ~np.isnan(cells.values).all(axis=1), strict=True
+            )
+        ]
     )
     below = [row for row, name in enumerate(all_ids) if name in export.about]
     about = about | {

@@ -15,7 +15,7 @@ from panelsift.readers.exports.description import WideExport, first_present, kep
 from panelsift.readers.layouts.statistics import statistics_columns
 from panelsift.readers.tables.annotations import annotations, distinct_names
 from panelsift.readers.tables.cells import read_cells
-from panelsift.readers.tables.numbers import MISSING
+from panelsift.readers.tables.numbers import MISSING, TEXT
 from panelsift.readers.tables.table import Table
 
 Quantities = dict[str, dict[int, re.Match[str]]]
@@ -68,9 +68,12 @@ def read_protein_rows(
         glimpse = cells.values[rows[:: len(rows) // 1000 + 1]]
         added = sorted(statistics_columns(titles, glimpse, positions.tolist(), sheet_ids, table.notes))
         table.notes.drop("columns", "a statistic", [titles[position] for position in added])
-        positions = np.setdiff1d(positions, added)
+        states = cells.states[rows[:1000]]
+        remarks = np.flatnonzero((states == TEXT).any(axis=0) & np.isin(states, (TEXT, MISSING)).all(axis=0))
+        table.notes.drop("columns", "text", [titles[position] for position in remarks])
+        positions = np.setdiff1d(positions, [*added, *remarks])
         if not len(positions):
-            raise InputError(f"{table.name} has no samples: {quoted(titles)} are statistics.")
+            raise InputError(f"{table.name} has no samples: {quoted(titles)} are statistics or text.")
     limits.check_shape(table.name, len(positions), len(rows))
     values = cells.numbers(rows, positions).T.copy()
     export = replace(export, zero_is_missing=False) if "count" in kind.lower() else export.holding(values)

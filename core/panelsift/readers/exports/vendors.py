@@ -112,9 +112,9 @@ TMT_INTEGRATOR = WideExport(
     feature_id=("Index",),
     accession=("Protein ID", "Proteins"),
     gene=("Gene", "Index"),
-    after="ReferenceIntensity",
     quantities={"Abundance": r"(?P<sample>.+)"},
-    not_samples=r"RefD?Int_.*",
+    not_samples=r"RefD?Int_.*|Index|Number.?PSM|Gene|Max.?Pep.?Prob|Proteins?(?:.?ID|.?Description)?|Entry.?Name|Organism"
+    r"|Indistinguishable.?Proteins|Reference.?Intensity",
     logged_if_small=True,
     drops=(*TAGS, *FRAGPIPE.drops, *(replace(tag, column="Protein ID") for tag in TAGS)),
 )
