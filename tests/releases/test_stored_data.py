@@ -2,16 +2,18 @@
 
 import json
 import lzma
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import panelsift
+from panelsift.base.errors import InputError
 from panelsift.experiments.registry import KINDS
 from panelsift.prediction import Sample, predict_samples
 from panelsift_client import Client
 from tests.harness.stack import running_stack
-from tests.service.helpers import specimen, study
+from tests.service.helpers import LABEL, specimen, study
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/panelsift.db.xz"))
 
@@ -32,6 +34,18 @@ def assert_holds(now, then, where):
         assert now == (pytest.approx(then) if isinstance(then, float) else then), where
 
 
+def assert_samples_stay_used(stack, answers):
+    """A stored model knows its samples when they are rounded, and a stored search's choice is remembered."""
+    model_id = next(path for path in answers if path.endswith("/export")).split("/")[1]
+    rounded = replace(study(), values=study().values.round(-1), samples=[f"new{name}" for name in study().samples])
+    common = {"dataset_id": stack.upload(rounded), "label": LABEL}
+    evaluation = {"kind": "model_evaluation", "model_id": model_id, **common}
+    assert stack.http.post("/v1/experiments", json=evaluation).json()["code"] == "development_samples"
+    named = {"candidates": {"features": answers[f"models/{model_id}"]["features"]}, "panel_size": 2}
+    search = {"kind": "panel_search", **common, "dataset_id": stack.upload(study()), **named}
+    assert stack.http.post("/v1/experiments", json=search).json()["code"] == "features_chosen_on_these_samples"
+
+
 def test_the_latest_database_has_every_kind():
     answers = recorded(RELEASES[-1])["answers"]
     assert {answer["kind"] for path, answer in answers.items() if path.endswith("/result")} == set(KINDS)
@@ -50,6 +64,8 @@ def test_a_stored_database_opens_whole(release, tmp_path):
         for model, predictions in expected["predictions"].items():
             assert_holds(client.predict(model, {"S1": specimen()}), predictions, model)
 
+        assert_samples_stay_used(stack, expected["answers"])
+
         resumed = stack.result(expected["unfinished"])
         fresh = panelsift.run(client.experiment(expected["unfinished"])["spec"], study()).result
         assert_holds(resumed["estimate"], fresh.estimate.model_dump(mode="json"), "the resumed search")
@@ -61,6 +77,8 @@ def test_exported_models_keep_their_hash_and_their_test_vectors(release):
     for path in (path for path in answers if path.endswith("/export")):
         model = panelsift.Model.model_validate(answers[path])
         assert model.sha256 == answers[path.removesuffix("/export")]["sha256"]
+        with pytest.raises(InputError, match="helped to make the model"):
+            panelsift.run({"kind": "model_evaluation", "label": LABEL}, study(), model=model)
         for vector in model.test_vectors:
             sample = Sample(id="vector", values=dict(zip(model.input_features, vector.values, strict=True)))
             [prediction] = predict_samples(model, [sample])

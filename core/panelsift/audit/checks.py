@@ -1,5 +1,6 @@
 """Runs the checks together: on the samples of an experiment, or on a whole dataset."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -141,7 +142,7 @@ def _merged_cohorts(dataset: Dataset) -> str | None:
 
 
 def _whole_study(
-    dataset: Dataset, question: dict[str, object], subject: str | None, batch: str | None, cohort: str | None
+    dataset: Dataset, question: Mapping[str, object], subject: str | None, batch: str | None, cohort: str | None
 ) -> Study:
     """Takes what an experiment would refuse: no outcome at all, and samples whose subject is blank."""
     annotations = dict(dataset.annotations)

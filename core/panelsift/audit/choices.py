@@ -16,6 +16,7 @@ _MOST_SAMPLES = 2000
 _MOST_PANELS = 3
 # A longer list that holds an earlier winner still leaves most of the choice to each fold.
 _SHORT_LIST = 100
+_CUT_TABLE = "dataset_id"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Choice:
     # A function, since most choices are ruled out before their marks are needed.
     marks: Callable[[], list[str]]
     experiment_id: str | None = None
+
+    @property
+    def winners(self) -> set[str]:
+        return {feature for panel in self.panels for feature in panel}
 
 
 # The project's choices that were made among more than this many features.
@@ -53,12 +58,16 @@ def choice_of(study: Study, n_offered: int, panels: Sequence[Sequence[str]], fav
 def refuse_chosen_features(earlier: EarlierChoices, judged: Study, named: dict[str, Collection[str]]) -> None:
     """`judged` are the samples that an estimate will be measured on.
 
-    `named` has each list of features that a spec confines itself to, by the field that gave it.
+    `named` has each list of features that a spec confines itself to, by the field that gave it. A table may also
+    have been cut down to an earlier choice before it was uploaded.
     """
+    named = {**named, _CUT_TABLE: judged.features}
     named = {field: set(features) for field, features in named.items() if features}
-    for choice in earlier(min(map(len, named.values()))) if named else ():
+    for choice in earlier(min(map(len, named.values()))):
         for field, features in named.items():
-            if not (taken := _taken_from(choice, set(features))):
+            taken = _taken_from(choice, set(features))
+            # A small assay may well include an earlier winner, so a whole table counts only if it holds nothing else.
+            if not taken or (field == _CUT_TABLE and not choice.winners.issuperset(features)):
                 continue
             if len(same := recognised(choice.marks(), judged.dataset, judged.rows, choice.panels[:_MOST_PANELS])):
                 raise InputError(
@@ -76,8 +85,7 @@ def _taken_from(choice: Choice, features: set[str]) -> list[str]:
     """The features that the list owes to the choice. Empty where chance explains what they have in common."""
     if len(features) >= choice.n_offered:
         return []
-    winners = {feature for panel in choice.panels for feature in panel}
-    good = winners.union(choice.favoured)
+    winners, good = choice.winners, choice.winners.union(choice.favoured)
     share, by_chance = len(features & winners) / len(features), len(winners) / choice.n_offered
     is_surprising = len(features) <= _SHORT_LIST and (
         hypergeometric_tail(len(features & winners), len(winners), len(features), choice.n_offered) < 0.001

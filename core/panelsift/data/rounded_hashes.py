@@ -71,7 +71,7 @@ class Signatures:
         # A value that follows from the earlier ones says less. This is the share of its spread that is its own.
         centred = ranks - ranks.mean(axis=0)
         own = np.zeros(length)
-        own[:n_samples] = np.abs(np.linalg.qr(centred, mode="r").diagonal())
+        own[:n_samples] = np.abs(np.linalg.qr(centred).R.diagonal())
         own /= np.maximum(np.linalg.norm(centred, axis=0), 1)
         # Rounding more finely than the values were written makes nothing rarer.
         gaps = np.diff(np.sort(self.values, axis=0), axis=0)

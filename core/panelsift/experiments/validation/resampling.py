@@ -105,8 +105,9 @@ class ResampledSpec(ComparisonSpec):
     def check(self, study: Study, inputs: Inputs) -> None:
         for column in self.subgroups:
             subgroup_levels(study, column)
-        if self.exclude_features and not self.prespecified:
-            refuse_chosen_features(inputs.earlier_choices, study, {"exclude_features": study.features})
+        if not self.prespecified:
+            named = {"exclude_features": study.features if self.exclude_features else []}
+            refuse_chosen_features(inputs.earlier_choices, study, named)
 
     def evaluation(self, recipes: Mapping[str, Recipe], study: Study, splits: Splits) -> Evaluation:
         # Permuted splits have as many subjects, but perhaps those with the fewest replicates.
