@@ -130,6 +130,7 @@ def test_a_feature_that_copies_the_outcome_is_refused(name):
     assert admit(design, select_study(design, table(question, feature))) == []
 
 
-def test_an_excellent_marker_is_no_copy():
-    assert admitted(NUMBER, SCORE + 0.15 * NOISE[:, 0]) == {}
-    assert admitted(SURVIVAL, np.log(TIME) + 0.15 * NOISE[:, 0]) == {}
+def test_an_excellent_marker_is_no_copy_and_an_incredible_one_gets_a_warning():
+    for question, exact in ((NUMBER, SCORE), (SURVIVAL, np.log(TIME))):
+        assert admitted(question, exact + 0.6 * NOISE[:, 0]) == {}
+        assert list(admitted(question, exact + 0.15 * NOISE[:, 0])) == ["feature_reveals_label"]

@@ -204,3 +204,25 @@ def test_the_alzheimer_studys_best_panels_map_through_hgnc(reference_data):
         assert set(result.genes[feature]) == set(table.symbol[table.uniprot.isin(accessions)])
     assert result.pathways
     assert sum(bool(gene_sets.genes_of(feature)) for feature in dataset.features) >= 1487
+
+
+@pytest.mark.parametrize(
+    "outcome", [{"type": "continuous", "column": "days"}, {"type": "survival", "time": "days", "event": "died"}]
+)
+def test_the_query_may_come_from_any_outcome(outcome):
+    dataset, rng = simulate_study({"A": 120}, n_features=40, effect=2), np.random.default_rng(0)
+    days = np.where(np.array(dataset.annotations["diagnosis"]) == "cancer", 100, 600) + rng.integers(0, 300, 120)
+    dataset.annotations.update(days=list(map(str, days)), died=list(map(str, rng.integers(0, 2, 120))))
+    parent = panelsift.run({"kind": "differential", "outcome": outcome, "max_q": 0.001}, dataset)
+    sets = read_gene_sets("\t".join(["Planted", "x", *planted_markers()]).encode())
+    (found,) = panelsift.run({"kind": "enrichment"}, experiment=parent, gene_sets=sets).result.pathways
+    assert (found.overlap, found.p_value) == (5, pytest.approx(stats.hypergeom.sf(4, 40, 5, 5)))
+
+
+def test_required_features_are_shown_and_are_no_evidence():
+    dataset, required = simulate_study({"A": 60}, n_features=30), ["PROT0001", "PROT0002"]
+    search = {"kind": "panel_search", "label": LABEL, "panel_size": 3, "required_features": required}
+    sets = read_gene_sets("\t".join(["Favourite", "x", *required]).encode())
+    result = panelsift.run({"kind": "enrichment"}, experiment=panelsift.run(search, dataset), gene_sets=sets).result
+    assert [(found.members, found.overlap, found.p_value) for found in result.pathways] == [(required, 0, 1)]
+    assert result.n_background == 28

@@ -1,16 +1,20 @@
 """Columns that are the outcome under another name. A model of one would only repeat the answer."""
 
 import numpy as np
+from pydantic import Field
 
 from panelsift.audit.columns import Coded
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.groups import evenly_spaced
 from panelsift.base.randomness import stream
-from panelsift.base.schema import Bools, Floats, Ints, Schema
+from panelsift.base.schema import Bools, Finding, Floats, Ints, Schema
 from panelsift.outcomes import Classes, Outcome
 from panelsift.outcomes.survival import Survival
 from panelsift.study.study import Study
 
+_COPIED = "outcome_among_features"
+# Rescaling, a logarithm and rounding reverse no pair. A marker needs a correlation of 0.9995, or 0.99, to reach these.
+_EXACT, _NEAR = 0.98, 0.9
 _FEWEST_SAMPLES = 12
 _MOST_LEVELS = 20
 # Features are screened on this many samples, and the suspects judged on the second.
@@ -20,11 +24,14 @@ _SCREENED, _JUDGED = 100, 2000
 class Copy(Schema):
     feature: str
     of: str
+    is_exact: bool = Field(True, description="Otherwise it follows the outcome more closely than markers usually do")
 
 
-def refuse_disguises(study: Study) -> None:
-    if copies := find_copies(study):
-        raise InputError(copy_message(copies), code="outcome_among_features", field="exclude_features")
+def refuse_disguises(study: Study) -> list[Finding]:
+    """Gives a warning of features that are nearly copies."""
+    warnings = copy_warnings(find_copies(study))
+    if warnings and warnings[0].code == _COPIED:
+        raise InputError(warnings[0].message, code=_COPIED, field="exclude_features")
     covariates = {study.names[column] for column in study.covariates}
     terms = {name: name for name in covariates if name in study.dataset.feature_index}
     terms |= {variable.source: variable.name for variable in study.clinical}
@@ -37,14 +44,24 @@ def refuse_disguises(study: Study) -> None:
                 code="outcome_among_covariates",
                 field="covariates" if terms[name] in covariates else "required_features",
             )
+    return warnings
 
 
-def copy_message(copies: list[Copy]) -> str:
-    return (
-        f"Feature {copies[0].feature!r} is a copy of the outcome's column {copies[0].of!r}, perhaps in other units. "
-        f"A model would only read the answer from it. List {quoted(item.feature for item in copies)} in "
-        "exclude_features."
+def copy_warnings(copies: list[Copy]) -> list[Finding]:
+    if exact := [item for item in copies if item.is_exact]:
+        message = (
+            f"Feature {exact[0].feature!r} is a copy of the outcome's column {exact[0].of!r}, perhaps in other units. "
+            f"A model would only read the answer from it. List {quoted(item.feature for item in exact)} in "
+            "exclude_features."
+        )
+        return [Finding(code=_COPIED, message=message)]
+    if not copies:
+        return []
+    message = (
+        f"{quoted(item.feature for item in copies)} puts nearly all samples in the order of {copies[0].of!r}. "
+        "If a feature follows from the outcome, list it in exclude_features."
     )
+    return [Finding(code="feature_reveals_label", message=message)]
 
 
 def find_copies(study: Study) -> list[Copy]:
@@ -58,9 +75,10 @@ def find_copies(study: Study) -> list[Copy]:
     members = (np.flatnonzero(study.strata == code) for code in np.unique(study.strata))
     screened = np.concatenate([rows[evenly_spaced(len(rows), _SCREENED // 2)] for rows in members])
     glimpse = study.raw(screened)
-    suspects = columns[_concordance(glimpse, order[screened], n_rounds=2)[0] >= 0.9]
-    for column in suspects[_keeps_order(study.raw(judged, suspects), order[judged])]:
-        copies.append(Copy(feature=study.features[column], of=study.outcome_columns[0]))
+    suspects = columns[_concordance(glimpse, order[screened], n_rounds=2)[0] >= 0.8]
+    kept = _order_kept(study.raw(judged, suspects), order[judged])
+    for column, share in zip(suspects[kept >= _NEAR], kept[kept >= _NEAR], strict=True):
+        copies.append(Copy(feature=study.features[column], of=study.outcome_columns[0], is_exact=bool(share >= _EXACT)))
     if isinstance(outcome, Survival):
         suspects = columns[_repeats_event(glimpse, outcome.event[screened], least=0.8)]
         for column in suspects[_repeats_event(study.raw(judged, suspects), outcome.event[judged], least=0.95)]:
@@ -81,7 +99,7 @@ def is_recoding(column: Coded, outcome: Outcome) -> bool:
     order = _order(known)
     n_runs = 1 + np.count_nonzero(np.diff(codes[np.argsort(order, kind="stable")]))
     is_binned = has_few_levels and n_runs == len(column.levels) and np.bincount(codes).min() > 2
-    return bool(is_binned or _keeps_order(column.values[column.known, None], order)[0])
+    return bool(is_binned or _order_kept(column.values[column.known, None], order)[0] >= _EXACT)
 
 
 def _order(outcome: Outcome) -> Floats:
@@ -96,10 +114,10 @@ def _follows_from(guessed: Ints, given: Ints) -> bool:
     return bool(blind_errors > 1 and len(guessed) - counts.max(axis=1).sum() <= 0.05 * blind_errors)
 
 
-def _keeps_order(values: Floats, order: Floats) -> Bools:
-    """Rescaling, a logarithm and rounding reverse no pair. A marker would need a correlation of 0.9995 to pass."""
+def _order_kept(values: Floats, order: Floats) -> Floats:
+    """Gamma, or zero for a column with too few values or too many ties to say."""
     gamma, tau = _concordance(values, order, n_rounds=16)
-    return (gamma >= 0.98) & (tau >= 0.8) & (np.isfinite(values).sum(axis=0) >= _FEWEST_SAMPLES)
+    return gamma * ((tau >= 0.8) & (np.isfinite(values).sum(axis=0) >= _FEWEST_SAMPLES))
 
 
 def _concordance(values: Floats, order: Floats, n_rounds: int) -> tuple[Floats, Floats]:

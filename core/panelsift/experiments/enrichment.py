@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from panelsift.base.arrays import Arrays, json_array, json_value
 from panelsift.base.errors import InputError, quoted, unknown_name
 from panelsift.base.schema import Finding, Schema
-from panelsift.base.shards import Shard
+from panelsift.base.work import Work
 from panelsift.data.dataset import Dataset
 from panelsift.data.gene_sets import GeneSets
 from panelsift.experiments.cascade import CascadeResult
@@ -89,11 +89,8 @@ def plan(spec: EnrichmentSpec, inputs: Inputs) -> Plan[EnrichmentSpec]:
         background = _eligible_features(inputs.parent_spec, inputs.parent_result, inputs.dataset) | set(query)
         genes = {feature: found for feature, found in genes.items() if feature in background}
     shared = {"query": json_array(list(dict.fromkeys(query))), "genes": json_array(genes)}
-    return Plan(spec, shards=[], n_fits=0, cpu_seconds=0.1, shared=shared)
-
-
-def run(plan: Plan[EnrichmentSpec], inputs: Inputs, shard: Shard) -> Arrays:
-    raise ValueError("An enrichment has no shards.")
+    work = Work(calls=5 * len(genes) + sum(map(len, gene_sets.members)) / 2)
+    return Plan(spec, shards=[], n_fits=0, cpu_seconds=inputs.rates.seconds(work), shared=shared)
 
 
 def combine(plan: Plan[EnrichmentSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Output[EnrichmentResult]:
@@ -106,25 +103,27 @@ def combine(plan: Plan[EnrichmentSpec], inputs: Inputs, outputs: Iterable[Arrays
     mapped = {feature: genes[feature] for feature in query if genes.get(feature)}
     drawn = {protein[feature] for feature in query if feature in protein}
     shown = {gene.upper() for feature in genes if protein[feature] in drawn for gene in genes[feature]}
-    n_background = len(set(protein.values()))
+    # Nothing drew the features that a search was told to include, so they are shown and not counted.
+    required = getattr(inputs.parent_spec, "required_features", [])
+    given = {protein[feature] for feature in required if feature in protein}
+    n_background, n_drawn = len(set(protein.values()) - given), len(drawn - given)
 
     held = [{name for gene in members for name in measured.get(gene.upper(), ())} for members in gene_sets.members]
     tested = [index for index, proteins in enumerate(held) if proteins]
-    p = np.array(
-        [hypergeometric_tail(len(held[index] & drawn), len(held[index]), len(drawn), n_background) for index in tested]
-    )
+    counts = [(len(held[index] & drawn - given), len(held[index] - given)) for index in tested]
+    p = np.array([hypergeometric_tail(overlap, size, n_drawn, n_background) for overlap, size in counts])
     pathways = [
         Pathway(
             id=gene_sets.ids[index],
             name=gene_sets.names[index],
             members=[gene for gene in gene_sets.members[index] if gene.upper() in shown],
-            overlap=len(held[index] & drawn),
-            size=len(held[index]),
+            overlap=overlap,
+            size=size,
             total_size=len(gene_sets.members[index]),
             p_value=p_value,
             q_value=q_value,
         )
-        for index, p_value, q_value in zip(tested, p, q_values(p), strict=True)
+        for index, (overlap, size), p_value, q_value in zip(tested, counts, p, q_values(p), strict=True)
         if held[index] & drawn
     ]
     unmapped = [feature for feature in query if feature not in mapped]
@@ -136,7 +135,7 @@ def combine(plan: Plan[EnrichmentSpec], inputs: Inputs, outputs: Iterable[Arrays
         pathways=sorted(pathways, key=lambda pathway: (pathway.p_value, pathway.name, pathway.id)),
         genes=mapped,
         unmapped=unmapped,
-        n_query=len(drawn),
+        n_query=n_drawn,
         n_background=n_background,
         n_tested=len(tested),
         warnings=[Finding(code="unmapped_features", message=message)] if unmapped else [],
@@ -210,4 +209,4 @@ def _proteins_by_gene(genes: dict[str, list[str]], protein: dict[str, str]) -> d
     return proteins
 
 
-KIND = Kind(EnrichmentSpec, EnrichmentResult, plan, run, combine)
+KIND = Kind(EnrichmentSpec, EnrichmentResult, plan, None, combine)
