@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_selection import f_classif
 
-from panelsift.preprocessing import fit_preprocessing
+from tests.science.chains import FittedChain
 
 
 def preprocessed_splits(experiment, classes=None):
@@ -17,7 +17,7 @@ def preprocessed_splits(experiment, classes=None):
     compared = index.isin(classes or experiment.result.classes, level="label")
     for split in experiment.tables["splits"].rows():
         tested = np.isin(dataset.samples, split["test"])
-        steps, _ = fit_preprocessing(spec.preprocessing, dataset.values[compared & ~tested])
+        steps = FittedChain(spec.preprocessing, dataset.values[compared & ~tested])
         table = pd.DataFrame(steps.apply(dataset.values), index, np.array(dataset.features)[steps.kept])
         yield split["repeat"], table[compared & ~tested], table[compared & tested]
 

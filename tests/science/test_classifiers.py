@@ -59,7 +59,7 @@ def test_densities_match_their_twins(name, options, data):
 @given(problems, st.integers(1, 8))
 def test_knn_matches_its_twin(metric, data, k):
     x, y, unseen, n_classes = data
-    found = classifier(name="knn", k=k, metric=metric).fit(x, y, n_classes, 0).predict(unseen)
+    found = classifier(name="knn", k=k, metric=metric).fit(x, y, n_classes, 0).predict(unseen).calls
     assert found.tolist() == naive.knn(x, y, unseen, k, metric).argmax(axis=1).tolist()
 
 
@@ -101,7 +101,7 @@ def test_a_circle_of_duels_is_inconclusive_and_rules_out_the_class_that_lost_the
     planes = [[0, -1], [1, 0], [0, -1], [0, -1], [0, -1], [0, -1]]
     fitted = FittedPairwise(n_classes=4, planes=planes, slopes=np.ones(6))
     x = np.array([[1.0], [-1.0]])
-    assert fitted.predict(x).tolist() == [INCONCLUSIVE, 0]
+    assert fitted.predict(x).calls.tolist() == [INCONCLUSIVE, 0]
     assert fitted.probabilities(x)[0] == pytest.approx([1 / 3, 1 / 3, 1 / 3, 0])
 
 
@@ -125,7 +125,9 @@ def test_scikit_learn_gives_the_same(n_classes):
         ({"name": "lda"}, LinearDiscriminantAnalysis()),
         ({"name": "knn", "k": 1, "metric": "euclidean"}, KNeighborsClassifier(1)),
     ]:
-        assert (classifier(**spec).fit(x, y, n_classes, 0).predict(unseen) == oracle.fit(x, y).predict(unseen)).all()
+        assert (
+            classifier(**spec).fit(x, y, n_classes, 0).predict(unseen).calls == oracle.fit(x, y).predict(unseen)
+        ).all()
 
 
 @every
@@ -134,7 +136,7 @@ def test_stored_json_scores_each_row_alone_to_the_last_digit(spec, shape):
     x, y, unseen, n_classes = problem(*shape, effect=0.3)
     fitted = classifier(**spec).fit(x, y, n_classes, 0)
     stored = TypeAdapter(AnyFitted).validate_json(fitted.model_dump_json())
-    together, calls = fitted.probabilities(np.asfortranarray(unseen)), fitted.predict(unseen)
+    together, calls = fitted.probabilities(np.asfortranarray(unseen)), fitted.predict(unseen).calls
     assert np.array_equal(np.vstack([stored.probabilities(row[None]) for row in unseen]), together)
     assert together.sum(axis=1) == pytest.approx(1)
     assert (together.argmax(axis=1) == calls)[calls >= 0].all()
@@ -148,7 +150,7 @@ def test_a_grid_of_widths_gives_the_calls_of_separate_fits(spec, shape):
     calls, scores = method.held_out(x, y, n_classes, 0, unseen, widths)
     for width, called, scored in zip(widths, calls, scores, strict=True):
         fitted = method.fit(x[:, :width], y, n_classes, 0)
-        assert np.maximum(called, INCONCLUSIVE).tolist() == fitted.predict(unseen[:, :width]).tolist()
+        assert np.maximum(called, INCONCLUSIVE).tolist() == fitted.predict(unseen[:, :width]).calls.tolist()
         if n_classes == 2:
             assert np.diff(fitted.probabilities(unseen[:, :width])[np.argsort(scored), 1]).min() > -1e-9
 

@@ -6,14 +6,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from panelsift.base.errors import InputError
-from panelsift.preprocessing import Preprocessing, fit_preprocessing, resolve_preprocessing
+from panelsift.preprocessing import Preprocessing, resolve_preprocessing
+from tests.science.chains import FittedChain
 
 NAN = np.nan
 
 
 def fitted(training, **options):
     spec = Preprocessing(**{"transform": "none", "impute": "median"} | options)
-    return fit_preprocessing(spec, np.array(training, dtype=float))
+    steps = FittedChain(spec, np.array(training, dtype=float))
+    return steps, steps.measure(np.array(training, dtype=float))
 
 
 def intensities(n=60, p=50):
@@ -32,7 +34,7 @@ def test_the_chain_equals_scikit_learn():
 def test_zero_negative_and_infinite_values_are_missing_under_a_logarithm():
     steps, measured = fitted([[0], [-1], [np.inf], [4], [16]], transform="log2", impute="minimum")
     np.testing.assert_array_equal(measured[:, 0], [NAN, NAN, NAN, 2, 4])
-    assert steps.fill == [2]
+    assert steps.chain.steps[0].fill == [2]
 
 
 def test_presence_counts_neither_missing_nor_zero():
@@ -95,18 +97,34 @@ def test_a_logged_format_is_not_logged_again_even_if_asked():
         resolve_preprocessing(Preprocessing(normalize="total"), np.log2(intensities()), None)
 
 
-def test_auto_imputes_the_minimum_only_under_a_detection_limit():
-    values = intensities()
+def test_auto_fills_low_unless_the_gaps_fall_at_random():
+    values = intensities(n=200)
     at_random = np.where(np.random.default_rng(1).random(values.shape) < 0.2, NAN, values)
-    assert resolve_preprocessing(Preprocessing(), at_random, None)[0].impute == "median"
-    assert resolve_preprocessing(Preprocessing(), np.where(values < 2**18, NAN, values), None)[0].impute == "minimum"
-    assert resolve_preprocessing(Preprocessing(), np.nan_to_num(at_random), None)[0].impute == "minimum"
+    censored = np.where(values < np.quantile(values, 0.2, axis=0), NAN, values)
+
+    def share_filled_low(table):
+        steps, measured = fitted(table, transform="log2", impute="auto")
+        return (steps.chain.steps[0].fill < np.nanmin(measured, axis=0)).mean()
+
+    assert share_filled_low(at_random) == 0
+    assert share_filled_low(np.where(values < 2**18, NAN, values)) == 1
+    assert share_filled_low(censored) == share_filled_low(np.nan_to_num(at_random)) == 1
+    assert share_filled_low(at_random[:, :5]) == 1
+
+
+def test_the_soft_clip_bounds_an_outlier_and_keeps_order():
+    training = np.log2(intensities())
+    steps = FittedChain(Preprocessing(transform="none"), training, "soft_clip")
+    z = StandardScaler().fit_transform(training)
+    expected = StandardScaler().fit_transform(np.tanh((z - np.median(z, axis=0)) / 1.5))
+    np.testing.assert_allclose(steps.apply(training), expected, atol=1e-9)
+    assert np.abs(steps.apply(training + 1e6)).max() < 3
 
 
 def test_the_rank_scale_gives_standardised_ranks_and_keeps_order_beyond_the_training_range():
     training = intensities(n=21, p=3)
     training[:8, 1], training[:, 2] = training[:, 1].min(), 5.0
-    steps, _ = fit_preprocessing(Preprocessing(transform="none", impute="median"), training, ranked=True)
+    steps = FittedChain(Preprocessing(transform="none", impute="median"), training, "rank")
     np.testing.assert_allclose(
         steps.apply(training), StandardScaler().fit_transform(rankdata(training, axis=0)), atol=1e-9
     )

@@ -2,15 +2,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from panelsift.outcomes.metrics import auc_interval, macro_auc
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 from panelsift.base.randomness import stream
+from panelsift.outcomes import Classes
+from panelsift.stats.intervals import Z95
 from panelsift.stats.roc import auc, roc_curve
 from panelsift.study.resampling.dealing import permuted_labels, stratified_folds, stratified_parts
 
 seeds = st.integers(0, 999)
+
+
+def auc_interval(value, y, subjects):
+    return Classes(y, ["no", "yes"]).interval(value, None, subjects, (Z95, Z95))
 
 
 def replicated(seed):
@@ -51,7 +56,7 @@ def test_auc_and_roc_equal_scikit_learn(seed):
     assert auc(tied, y == 1) == pytest.approx(roc_auc_score(y == 1, tied))
     assert np.trapezoid(curve.tpr, curve.fpr) == pytest.approx(roc_auc_score(y == 1, tied))
     shares = rng.dirichlet(np.ones(3), len(y))
-    assert macro_auc(shares, y) == pytest.approx(roc_auc_score(y, shares, multi_class="ovr"))
+    assert Classes(y, ["a", "b", "c"]).primary(shares) == pytest.approx(roc_auc_score(y, shares, multi_class="ovr"))
 
 
 @pytest.mark.parametrize(
@@ -60,7 +65,7 @@ def test_auc_and_roc_equal_scikit_learn(seed):
 def test_the_auc_interval_covers_the_truth(shift, n_positive, n_negative):
     rng, y = np.random.default_rng(0), np.repeat([1, 0], [n_positive, n_negative])
     aucs = (auc(rng.normal(size=len(y)) + shift * y, y == 1) for _ in range(400))
-    intervals = np.array([auc_interval(value, y, np.arange(len(y)), 2) for value in aucs])
+    intervals = np.array([auc_interval(value, y, np.arange(len(y))) for value in aucs])
     truth = norm.cdf(shift / np.sqrt(2))
     assert ((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])).mean() >= 0.93
     assert np.diff(intervals).mean() < 0.36
@@ -68,4 +73,4 @@ def test_the_auc_interval_covers_the_truth(shift, n_positive, n_negative):
 
 def test_replicates_do_not_narrow_the_interval():
     y, subjects = np.arange(30) % 2, np.arange(30)
-    assert auc_interval(0.8, np.repeat(y, 5), np.repeat(subjects, 5), 2) == auc_interval(0.8, y, subjects, 2)
+    assert auc_interval(0.8, np.repeat(y, 5), np.repeat(subjects, 5)) == auc_interval(0.8, y, subjects)

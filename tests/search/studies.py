@@ -9,6 +9,7 @@ from panelsift.simulation import simulate_study
 
 LABEL = {"column": "diagnosis", "positive": "cancer"}
 SPLIT = {"column": "study", "train": ["A"], "validation": ["C"], "test": ["B"]}
+RANKS = {"rank_by": "separation"}
 PAPER = {
     "preprocessing": {"transform": "log2", "normalize": "quantile"},
     "classifier": {"name": "neural_net", "hidden": 3, "epochs": 100},
@@ -24,6 +25,7 @@ def small_study(seed=0, missing=0.0, **options):
 
 def search(dataset, **options):
     defaults = {"kind": "panel_search", "label": LABEL, "split": SPLIT, "candidates": {"count": 10}, "panel_size": 3}
+    defaults["nested"] = {"repeats": 1}
     return panelsift.run(defaults | options, dataset)
 
 

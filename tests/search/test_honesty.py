@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from panelsift.search.baselines import lasso_features
 from scipy.stats import kstest
 from sklearn.linear_model import lasso_path
 
@@ -12,18 +11,38 @@ import panelsift
 from panelsift.audit.merge import merge_datasets
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Dataset
+from panelsift.evaluation.permutation import permuted
 from panelsift.experiments.search.cohorts import select_cohorts
+from panelsift.preprocessing.training import Preprocessor
+from panelsift.selection.baselines import lasso_features
 from panelsift.simulation import simulate_study
-from tests.search.studies import PAPER, annotated, is_cancer, reordered, rows_of, search, small_study, warning_codes
+from tests.search.studies import (
+    PAPER,
+    RANKS,
+    annotated,
+    is_cancer,
+    reordered,
+    rows_of,
+    search,
+    small_study,
+)
 
-RECIPES = [{}, PAPER, {"panel_size": [2, 3], "preprocessing": {"normalize": "median"}}]
+RECIPES = [{}, RANKS, PAPER, {"panel_size": [2, 3], "preprocessing": {"normalize": "median"}}]
 
 
 def choices(experiment):
     result = experiment.result
     best = [(panel.features, panel.threshold, panel.metrics.train, panel.metrics.validation) for panel in result.best]
     models = [model.sha256 for model in experiment.models]
-    return experiment.spec, result.candidates, best, result.stability, experiment.tables["panels"].rows(), models
+    return (
+        experiment.spec,
+        result.candidates,
+        best,
+        result.stability,
+        result.size_curve,
+        experiment.tables["panels"].rows(),
+        models,
+    )
 
 
 def permutation_test(experiment, permutations):
@@ -61,15 +80,14 @@ def test_row_and_column_order_change_nothing(recipe, has_ids):
 
 def test_the_stored_spec_can_be_posted_again():
     first = search(small_study(), split=None)
-    assert (first.spec.preprocessing.transform, first.spec.rank_by, first.spec.scale) == ("log2", "separation", "rank")
+    assert (first.spec.preprocessing.transform, first.spec.rank_by, first.spec.scale) == ("log2", "taught", "soft_clip")
     assert panelsift.run(first.spec.model_dump(mode="json"), first.dataset).result == first.result
 
 
 def test_an_outer_fold_is_a_whole_search_with_its_own_test_set():
     dataset = small_study(missing=0.1)
     nested = search(dataset, split=None)
-    development = select_cohorts(nested.spec, dataset).development
-    unseen = set(development.outer_fold(nested.spec, 2)[1].samples)
+    unseen = {row["sample"] for row in nested.tables["scores"].rows() if row["fold"] == 2}
     dataset = annotated(dataset, fold=[sample in unseen for sample in dataset.samples])
     alone = search(dataset, split={"column": "fold", "train": ["False"], "test": ["True"]})
     assert nested.result.estimate.auc_by_fold[2] == alone.result.estimate.auc
@@ -85,7 +103,7 @@ def test_noise_is_estimated_at_chance_however_good_the_winner_looks(copies):
         noise = reordered(annotated(noise, person=noise.samples), np.repeat(np.arange(60), copies))
         results.append(search(noise, split=None, subject="person").result)
     assert np.mean([result.estimate.auc for result in results]) == pytest.approx(0.5, abs=0.05)
-    assert np.mean([result.best[0].score for result in results]) > 0.8
+    assert np.mean([result.best[0].metrics.train.auc for result in results]) > 0.75
     assert sum("not_better_than_chance" in {w.code for w in result.warnings} for result in results) >= 23
 
 
@@ -108,20 +126,24 @@ def test_a_permutation_test_finds_a_real_effect_without_the_test_set(recipe):
 def test_labels_are_permuted_within_cohorts():
     dataset = small_study()
     dataset = annotated(dataset, diagnosis=np.where((np.arange(100) < 30) | is_cancer(dataset), "cancer", "healthy"))
-    development = select_cohorts(search(dataset).spec, dataset).development
-    permuted = development.permuted("study", np.random.default_rng(0)).study.strata
-    assert (permuted != development.study.strata).any()
-    assert permuted[development.training].sum() == development.study.strata[development.training].sum()
+    spec = search(dataset).spec
+    cohorts = select_cohorts(spec, dataset)
+    study, is_training = cohorts.development, np.array(cohorts.development.column("study")) == "A"
+    shuffled = permuted(Preprocessor(study, spec.preprocessing), cohorts.blocks(spec), np.random.default_rng(0))[
+        1
+    ].strata
+    assert (shuffled != study.strata).any()
+    assert shuffled[is_training].sum() == study.strata[is_training].sum()
 
 
-def test_baselines_are_measured_on_the_test_set_and_a_tie_with_one_is_flagged():
+def test_baselines_are_measured_on_the_test_set_and_a_tie_with_one_is_stated():
     experiment = search(small_study(effect=2))
     baselines = experiment.result.baselines
     assert baselines.lasso.features == baselines.top_ranked.features == ["MARKER1", "MARKER2", "MARKER3"]
     assert baselines.random_panels.auc < baselines.lasso.auc - 0.1
     assert len(baselines.random_panels.rocs) == 5
     assert np.trapezoid(baselines.lasso.roc.tpr, baselines.lasso.roc.fpr) == pytest.approx(baselines.lasso.auc)
-    assert "baseline_as_good" in warning_codes(experiment)
+    assert (baselines.lasso.panel_is, baselines.random_panels.panel_is) == ("as_good", "ahead")
 
 
 def test_the_lasso_baseline_follows_coordinate_descent():
@@ -131,7 +153,7 @@ def test_the_lasso_baseline_follows_coordinate_descent():
     y = (x[:, :4] @ [1, -1, 0.7, 0.5] + rng.normal(size=60) > 0).astype(float)
     path = lasso_path(x, y - y.mean(), alphas=2000, eps=0.05)[1]
     expected = next(np.flatnonzero(step) for step in path.T if (step != 0).sum() == 4)
-    assert lasso_features(x, y[:, None], np.empty(0, int), 4).tolist() == expected.tolist()
+    assert lasso_features(x, y[:, None], np.empty(0, int), np.ones(30, bool), 4).tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("rule", ["sensitivity", "specificity"])

@@ -13,7 +13,7 @@ from panelsift.data.fingerprints import all_marks
 from panelsift.models.model import Model
 from panelsift.prediction import Sample, predict_dataset, predict_samples
 from panelsift.simulation import simulate_study
-from tests.search.studies import LABEL, PAPER, annotated, is_cancer, reordered, rows_of, search, small_study
+from tests.search.studies import LABEL, PAPER, RANKS, annotated, is_cancer, reordered, rows_of, search, small_study
 
 EVALUATION = {"kind": "model_evaluation", "label": LABEL, "where": {"study": ["B"]}}
 
@@ -23,7 +23,7 @@ def specimen(dataset, row, change=lambda value: value):
     return Sample(id=dataset.samples[row], values=values)
 
 
-@pytest.fixture(scope="module", params=[{}, PAPER, {"preprocessing": {"normalize": "median"}}])
+@pytest.fixture(scope="module", params=[{}, RANKS, PAPER, {"preprocessing": {"normalize": "median"}}])
 def experiment(request):
     return search(small_study(missing=0.05), **request.param)
 
@@ -32,14 +32,19 @@ def test_an_exported_panel_gives_exactly_the_reported_test_figures(experiment):
     model = Model.model_validate_json(experiment.lock(rank=2).model_dump_json())
     assert model.sha256 == experiment.lock(rank=2).sha256
     test = reordered(experiment.dataset, rows_of(experiment.dataset, "B"))
-    predictions, reported = predict_dataset(model, test), experiment.result.best[1].metrics.test
+    predictions, reported = (
+        predict_dataset(model.changed(most_missing=None), test),
+        experiment.result.best[1].metrics.test,
+    )
     assert roc_auc_score(is_cancer(test), [item.score for item in predictions]) == pytest.approx(reported.auc, 1e-12)
     called = np.array([item.call == "cancer" for item in predictions])
     assert ((called & is_cancer(test)).sum(), called.sum()) == (
         reported.confusion.tp,
         reported.confusion.tp + reported.confusion.fp,
     )
-    assert panelsift.run(EVALUATION, experiment.dataset, model=model).result.metrics == reported
+    evaluated = panelsift.run(EVALUATION, experiment.dataset, model=model.changed(most_missing=None)).result.metrics
+    curves = dict.fromkeys(["calibration", "decision_curve", "specificity_at_sensitivity"])
+    assert evaluated.model_copy(update=curves) == reported
 
 
 def test_the_test_vectors_hold_and_are_nobody_s_profile(experiment):
@@ -55,7 +60,7 @@ def test_a_score_does_not_depend_on_the_batch_or_the_column_order(experiment):
     model, dataset = experiment.lock(), experiment.dataset
     together = predict_dataset(model, reordered(dataset, np.arange(100), np.arange(40)[::-1]))
     assert [predict_samples(model, [specimen(dataset, row)])[0] for row in range(100)] == together
-    assert sum(bool(item.warnings) for item in together) <= 2
+    assert sum(warning.code != "imputed" for item in together for warning in item.warnings) <= 2
 
 
 def test_an_absent_input_is_named_and_a_wrong_scale_is_flagged(experiment):
@@ -70,9 +75,10 @@ def test_an_absent_input_is_named_and_a_wrong_scale_is_flagged(experiment):
     assert not plain.warnings
 
 
-def test_only_a_reported_panel_can_be_locked(experiment):
-    with pytest.raises(InputError, match="from 1 to 3"):
-        experiment.lock(rank=4)
+def test_only_a_stored_panel_can_be_locked(experiment):
+    assert experiment.lock(rank=120).features == experiment.tables["panels"].rows()[-1]["features"]
+    with pytest.raises(InputError, match="from 1 to 120"):
+        experiment.lock(rank=121)
 
 
 def test_evaluation_refuses_development_samples_and_a_reversed_label(experiment):

@@ -6,16 +6,19 @@ from math import comb
 
 import numpy as np
 import pytest
-from panelsift.search import cost, procedure, summary
 from scipy.special import softmax
 from scipy.stats import f_oneway, false_discovery_control, norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from panelsift.base.errors import InputError
+from panelsift.base.work import Work
+from panelsift.experiments.search import reporting
 from panelsift.experiments.search.panels import matching
+from panelsift.selection.exhaustive import by_moments, recipes
+from panelsift.selection.exhaustive import search as searching
 from panelsift.simulation import simulate_study
-from tests.search.studies import PAPER, annotated, is_cancer, rows_of, search, small_study, warning_codes
+from tests.search.studies import PAPER, RANKS, annotated, is_cancer, rows_of, search, small_study, warning_codes
 
 
 def logs(dataset, features):
@@ -95,7 +98,7 @@ def test_three_classes_rank_by_macro_auc():
     assert experiment.result.best[0].threshold is None
 
 
-@pytest.mark.parametrize("recipe", [{}, {"rank_by": "pooled_auc"}, PAPER])
+@pytest.mark.parametrize("recipe", [{}, RANKS, {"rank_by": "pooled_auc"}, PAPER])
 def test_a_panel_scores_the_same_alone(recipe):
     dataset = small_study(missing=0.1)
     row = search(dataset, **recipe).tables["panels"].rows()[17]
@@ -114,13 +117,14 @@ def test_every_classifier_finds_planted_markers_and_reports_the_model_it_ranked(
     assert experiment.result.estimate.auc > 0.85
 
 
-@pytest.mark.parametrize("recipe", [{}, {"rank_by": "cv_auc"}])
+@pytest.mark.parametrize("recipe", [{}, RANKS, {"rank_by": "cv_auc"}])
 def test_a_large_search_keeps_the_best_however_it_is_cut(monkeypatch, recipe):
     options = {"candidates": {"count": 16}, "panel_size": 4, "split": None, **recipe}
     whole = search(small_study(), **options)
-    monkeypatch.setattr(summary, "MAX_STORED_PANELS", 5)
-    monkeypatch.setattr(procedure, "_SCORES_AT_ONCE", 100)
-    monkeypatch.setattr(cost.Cost, "ranking", lambda *_: 5.0)
+    monkeypatch.setattr(reporting, "MAX_STORED_PANELS", 5)
+    monkeypatch.setattr(searching, "SCORES_AT_ONCE", 100)
+    monkeypatch.setattr(by_moments, "SCORES_AT_ONCE", 100)
+    monkeypatch.setattr(recipes.PanelSearch, "ranking_work", lambda *_, **__: Work(calls=3e6))
     cut = search(small_study(), **options)
     assert cut.tables["panels"].rows() == whole.tables["panels"].rows()[:5]
     assert cut.result.n_panels == comb(16, 4)
@@ -128,7 +132,7 @@ def test_a_large_search_keeps_the_best_however_it_is_cut(monkeypatch, recipe):
     assert cut.result.stability.substitutes == whole.result.stability.substitutes
 
 
-@pytest.mark.parametrize("recipe", [{}, PAPER])
+@pytest.mark.parametrize("recipe", [RANKS, PAPER])
 def test_a_required_feature_is_in_every_panel_and_changes_no_score(recipe):
     dataset = small_study()
     names = ["MARKER1", "MARKER2", *(f"PROT000{number}" for number in range(1, 7))]

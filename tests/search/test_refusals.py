@@ -23,8 +23,8 @@ from tests.search.studies import SPLIT, annotated, is_cancer, reordered, search,
         ({"candidates": {"max_p": 1e-30}}, "0 features pass the screen at p < 1e-30"),
         ({"candidates": {"count": 2}}, "candidates.count of at least 3"),
         ({"candidates": {"features": ["MARKER1", "MARKER2"]}}, "needs as many candidates, and there are 2"),
-        ({"candidates": {"features": ["MARKER1", "MARKER2", "MARKR3"]}}, "Did you mean 'MARKER3'"),
-        ({"required_features": ["diagnosis"]}, "cannot be in a panel"),
+        ({"candidates": {"features": ["MARKER1", "MARKER2", "MARKR3"]}}, "There is no feature 'MARKR3'"),
+        ({"required_features": ["diagnosis"]}, "cannot be in a model"),
         ({"required_features": ["MARKER1"], "exclude_features": ["MARKER1"]}, "'MARKER1' is excluded"),
         ({"required_features": ["study"], "split": None}, "must hold numbers"),
         ({"required_features": ["MARKER1", "MARKER2"], "panel_size": [1, 3]}, "do not fit in a panel of 1"),
@@ -86,7 +86,7 @@ def test_controls_named_differently_in_two_cohorts_are_refused_until_joined():
 def test_a_tiny_class_works_or_is_refused_with_a_mend(size):
     dataset = annotated(small_study(), diagnosis=["cancer"] * size + ["healthy"] * (100 - size))
     if size < 5:
-        with pytest.raises(InputError, match=f"has {size} subjects"):
+        with pytest.raises(InputError, match=f" {size} subjects of class"):
             search(dataset, split=None)
     if size >= 4:
         nested = {"folds": size, "repeats": 3}
@@ -150,9 +150,9 @@ def test_subjects_that_span_classes_work_or_are_refused_before_any_fold_runs():
     dataset = reordered(dataset, [*range(40), 80, 82, 81, 83, 85, 87])
     dataset = annotated(dataset, person=[*range(40), "p", "q", "q", "r", "s", "t"])
     options = {"split": split, "subject": "person", "rank_by": "validation_auc", "panel_size": 1}
-    assert search(dataset, **options, nested={"folds": 5}).result.estimate.n == 46
-    with pytest.raises(InputError, match="every 'healthy' sample of the validation part"):
-        search(dataset, **options, nested={"folds": 3})
+    assert search(dataset, **options, nested={"folds": 5, "repeats": 1}).result.estimate.n == 46
+    with pytest.raises(InputError, match="validation part 0 subjects of class 'healthy'"):
+        search(dataset, **options, nested={"folds": 3, "repeats": 1})
 
 
 def test_differences_too_small_to_square_count_as_none():
@@ -160,4 +160,5 @@ def test_differences_too_small_to_square_count_as_none():
     dataset.values[:, 0] *= 1e-320
     experiment = search(dataset, required_features=["MARKER1"], preprocessing={"transform": "none"})
     assert experiment.result.best[0].features == ["MARKER1", "MARKER2", "MARKER3"]
-    assert not experiment.lock().steps.apply(dataset.values[:, :3])[:, 0].any()
+    model = experiment.lock()
+    assert not model.preprocessing.chain.apply(model.measure(dataset.values[:, :3]))[:, 0].any()

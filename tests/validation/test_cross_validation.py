@@ -9,14 +9,14 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import panelsift
+from panelsift.base import shards
 from panelsift.base.errors import InputError, LimitError
-from panelsift.experiments import kind
 from panelsift.experiments.engine import parse_spec
 from panelsift.experiments.validation.results import SplitRow
 from panelsift.prediction import predict_dataset
-from panelsift.preprocessing import fit_preprocessing
 from tests.naive import classifiers as twins
 from tests.naive.cross_validation import by_f, calls, labels, pairwise_union, preprocessed_splits
+from tests.science.chains import FittedChain
 from tests.validation.studies import LDA, SVM, cross_validate, permute, study
 
 UNEVEN = np.arange(62) % 3 + 1
@@ -45,7 +45,7 @@ def test_every_cell_can_be_recomputed_from_the_splits():
 
 
 @pytest.mark.parametrize("normalize", ["none", "median", "quantile", "total"])
-@pytest.mark.parametrize("impute", ["minimum", "median"])
+@pytest.mark.parametrize("impute", ["low", "minimum", "median"])
 def test_preprocessing_is_learned_in_each_training_set(normalize, impute):
     dataset = study(replicates=UNEVEN, missing=0.25, effect=0.5)
     preprocessing = {"normalize": normalize, "impute": impute, "min_present": 0.7}
@@ -121,7 +121,7 @@ def test_a_locked_cell_is_fitted_on_all_samples():
     experiment = cross_validate(dataset, label={"column": "group", "positive": "a"})
     model = experiment.lock()
     assert (model.classes, model.features) == (["b", "a"], ["F0000", "F0001", "F0002", "F0003"])
-    x = fit_preprocessing(experiment.spec.preprocessing, dataset.values)[0].apply(dataset.values)[:, :4]
+    x = FittedChain(experiment.spec.preprocessing, dataset.values).apply(dataset.values)[:, :4]
     odds = -np.diff(twins.lda(x, np.array(dataset.annotations["group"]), x))[:, 0]
     assert [each.score for each in predict_dataset(model, dataset)] == pytest.approx(1 / (1 + np.exp(-odds)))
     with pytest.raises(InputError, match="from 0 to 7"):
@@ -156,7 +156,7 @@ def test_results_ignore_row_order_column_order_and_shards(monkeypatch):
         features=dataset.features[::-1],
         annotations=flipped,
     )
-    monkeypatch.setattr(kind, "SHARD_SECONDS", 1e-3)
+    monkeypatch.setattr(shards, "SHARD_SECONDS", 1e-3)
     second = cross_validate(reversed_, **options)
     assert second.result.model_dump(exclude={"provenance"}) == first.result.model_dump(exclude={"provenance"})
     assert permute(second, 3).tests == null
@@ -173,7 +173,7 @@ def test_the_stored_spec_has_every_default_and_runs_again():
         [5, 10, 12],
         "log2",
     )
-    assert spec["resampling"] == {"repeats": 10, "test_fraction": None, "folds": 2}
+    assert spec["resampling"] == {"repeats": 10, "test_fraction": None, "folds": 2, "by": None}
     assert spec["classifiers"][3] == {"name": "lda", "shrinkage": 0}
     assert panelsift.run(spec, dataset).result == first.result
 
@@ -199,8 +199,8 @@ def test_identical_features_are_ranked_by_name():
 @pytest.mark.parametrize(
     ("sizes", "options", "reason"),
     [
-        ((2, 20), {}, "Class 'a' has 2 samples, too few to split"),
-        ((20, 4), {"resampling": {"folds": 5}}, "Class 'b' has 4 samples, too few for 5 folds"),
+        ((2, 20), {}, "2 subjects of class 'a', too few to split"),
+        ((20, 4), {"resampling": {"folds": 5}}, "4 subjects of class 'b', too few for 5 folds"),
         ((20, 4), {"resampling": {"test_fraction": 0.7}}, "keep only 1 of the 4 in class 'b'"),
         ((20, 20), {"feature_counts": [5, 31]}, "asks for 31 features, but only 30 pass"),
         ((4, 4), {"classifiers": [{"name": "knn"}]}, "only 6 samples. Lower k"),

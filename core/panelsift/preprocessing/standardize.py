@@ -20,7 +20,9 @@ class Standardize(Step):
         from panelsift.kernels.columns import column_moments
 
         mean, spread = column_moments(np.ascontiguousarray(x))
-        step = cls(mean=mean, scale=np.where(spread > 0, spread, 1.0))
+        if (is_flat := spread == 0).any():  # differences too small to be squared count as none
+            spread[is_flat] = np.where((x[:, is_flat] == mean[is_flat]).all(axis=0), 1.0, 1e300)
+        step = cls(mean=mean, scale=spread)
         return step, step._scaled(x)
 
     def apply(self, x: Floats) -> Floats:

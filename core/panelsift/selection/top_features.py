@@ -46,10 +46,12 @@ class TopFeatures(Recipe):
         chosen, fits = fold.training.preprocessor.usable[self._choose(fold)], []
         for classifier in self.classifiers:
             for count in self.counts:
-                scaled = fold.training.scaled(np.r_[fold.study.covariates, chosen[:count]])
-                fitted = classifier.fit(scaled.x[groups >= 0], groups[groups >= 0], len(self.between), self.seed)
-                fit = Fit.of(fold, scaled, fitted)
-                fits.append(fit.changed(stages=[fit.predictor.stages[0].model_copy(update={"between": self.between})]))
+                columns = np.r_[fold.study.covariates, chosen[:count]]
+                scaled, features = fold.training.scaled(np.sort(columns)), [fold.study.names[one] for one in columns]
+                x = scaled.x[np.ix_(groups >= 0, np.searchsorted(scaled.columns, columns))]
+                fitted = classifier.fit(x, groups[groups >= 0], len(self.between), self.seed)
+                stage = Stage.model_validate({"features": features, "between": self.between, "classifier": fitted})
+                fits.append(Fit.of(fold, scaled, fitted).changed(stages=[stage]))
         return fits
 
     def held_out(self, fold: Fold, part: Part) -> Record:
