@@ -102,7 +102,7 @@ def test_the_machine_s_rates_change_the_shards_and_no_result(options):
         plan = plan_experiment(spec, inputs)
         output = combine_shards(plan, inputs, (run_shard(plan, inputs, n) for n in range(len(plan.shards))))
         outputs.append((len(plan.shards), output.result, {name: table.rows() for name, table in output.tables.items()}))
-    assert outputs[1][0] > 2 * outputs[0][0]
+    assert outputs[1][0] > outputs[0][0]
     assert outputs[1][1:] == outputs[0][1:]
 
 

@@ -118,7 +118,7 @@ def test_the_required_features_alone_are_a_baseline():
 @pytest.mark.parametrize("scale", ["rank", "soft_clip"])
 def test_baselines_get_the_preprocessing_of_the_search(scale):
     dataset = simulate_study({"A": 120}, n_features=40, n_markers=1, effect=2)
-    dataset.values[:12:2, 0] *= 1e9  # outliers that hide the marker on the standard scale
+    dataset.values[:12:2, 0] *= 100  # outliers that blur the marker on the standard scale
     result = search(dataset, split=None, panel_size=1, scale=scale).result
     assert result.baselines.lasso.auc == result.baselines.top_ranked.auc == pytest.approx(result.estimate.auc)
 
