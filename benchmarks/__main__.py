@@ -18,6 +18,7 @@ SPEED = [
     "cold_start",
     "responsiveness",
     "load",
+    "large_study",
     "scale_out",
 ]
 

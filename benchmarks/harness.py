@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from tests.harness import processes
 from tests.harness.stack import Stack, running_stack
 
 CORES = os.process_cpu_count() if sys.version_info >= (3, 13) else os.cpu_count()
@@ -49,10 +50,7 @@ def experiment_seconds(stack: Stack, spec: dict[str, Any], repeats: int = 3) -> 
 
 def peak_megabytes(stack: Stack) -> float:
     """The most memory that any worker slot has held. Linux only."""
-    lines = (
-        line for slot in stack.slot_processes() for line in Path(f"/proc/{slot.pid}/status").read_text().split("\n")
-    )
-    return max(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
+    return max(map(processes.peak_megabytes, stack.slot_processes()))
 
 
 def peer_seconds(script: str, *arguments: object) -> float:

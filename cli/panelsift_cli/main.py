@@ -21,13 +21,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         if len(received) == 1:  # another would cut the tidying up short
             raise KeyboardInterrupt
 
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # under nohup, a hang-up is to be ignored
-            signal.signal(number, interrupt)
+    # Under nohup, a hang-up is ignored, and stays so.
+    caught = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) is signal.SIG_DFL]
+    for number in caught:
+        signal.signal(number, interrupt)
     try:
         return _run(arguments)
     except KeyboardInterrupt:
         return 128 + received[0] if received else INTERRUPTED
+    finally:
+        for number in caught:
+            if signal.getsignal(number) is interrupt:
+                signal.signal(number, signal.SIG_DFL)
 
 
 def _run(arguments: Namespace) -> int:

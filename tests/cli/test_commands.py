@@ -4,9 +4,11 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import zipfile
+from contextlib import closing
 
 import pytest
 
@@ -214,6 +216,28 @@ def test_ctrl_c_cancels_a_run_and_watching_it_then_fails(project, capsys):
     assert (main(["watch", experiment_id]), main(["cancel", experiment_id])) == (1, 0)
     printed = capsys.readouterr()
     assert "was cancelled" in printed.err and printed.out == "cancelled\n"
+
+
+def test_sigterm_leaves_no_job_for_the_next_run_to_resume(tmp_path):
+    (tmp_path / "study.csv").write_bytes(as_csv(study_rows()))
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PANELSIFT_")}
+    options = {"cwd": tmp_path, "env": environment | {"PANELSIFT_DATA_DIR": str(tmp_path / "data")}, "text": True}
+    with subprocess.Popen([PANELSIFT, *SLOW], stderr=subprocess.PIPE, **options) as running:
+        next(line for line in running.stderr if line.startswith("Experiment"))
+        running.terminate()
+        assert "Traceback" not in running.stderr.read()
+    assert running.returncode == 143
+    with closing(sqlite3.connect(tmp_path / "data" / "panelsift.db")) as database:
+        assert database.execute("SELECT status FROM jobs WHERE kind != 'task'").fetchall() == [("cancelled",)]
+
+
+def test_an_export_to_the_terminal_spells_out_escape_and_direction_characters(project, capsys):
+    rows = study_rows()
+    rows[0][-1] = "P\x1b[2J\u202e1"
+    dataset_id = project.upload(rows).json()["id"]
+    assert main(["export", "matrix", dataset_id]) == 0
+    header = capsys.readouterr().out.splitlines()[0]
+    assert header.isprintable() and "[2J" in header
 
 
 def test_an_address_that_cannot_be_reached_exits_with_3(project, capsys, monkeypatch):

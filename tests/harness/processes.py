@@ -2,6 +2,7 @@ import contextlib
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import psutil
 
@@ -25,6 +26,12 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def peak_megabytes(process):
+    """The most memory that it has held. Linux only."""
+    [line] = [line for line in Path(f"/proc/{process.pid}/status").read_text().split("\n") if line.startswith("VmHWM")]
+    return int(line.split()[1]) * 1024 / 1e6
 
 
 def send(processes, signal):

@@ -1,4 +1,4 @@
-"""Private Redis and PostgreSQL servers, each with a random password."""
+"""Private Redis, PostgreSQL and pgbouncer servers, each with a random password."""
 
 import os
 import pwd
@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -19,15 +20,29 @@ from tests.harness.processes import Program, free_port, wait_for
 
 def _find(program):
     # Debian keeps PostgreSQL's programs off the PATH.
-    folders = [os.environ.get("PATH", ""), *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
+    folders = [
+        os.environ.get("PATH", ""),
+        "/usr/sbin",
+        *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)),
+    ]
     return shutil.which(program, path=os.pathsep.join(folders)) or pytest.skip(f"{program} is not installed")
 
 
+def _unprivileged(folder):
+    """The options of a server that works in this folder, and refuses to run as root."""
+    if os.geteuid():
+        return {"cwd": folder}
+    nobody = pwd.getpwnam("nobody")
+    for path in (folder, *folder.iterdir()):
+        os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    return {"cwd": folder, "user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
 class Redis(Program):
-    def __init__(self, folder):
+    def __init__(self, folder, more=""):
         port, password = free_port(), secrets.token_hex(12)
         self.url = f"redis://:{password}@127.0.0.1:{port}/0"
-        (folder / "redis.conf").write_text(f'bind 127.0.0.1\nport {port}\nsave ""\nrequirepass {password}\n')
+        (folder / "redis.conf").write_text(f'bind 127.0.0.1\nport {port}\nsave ""\nrequirepass {password}\n{more}')
         super().__init__([_find("redis-server"), folder / "redis.conf"], folder / "redis.log", cwd=folder)
 
     def start(self):
@@ -52,12 +67,7 @@ class Postgres(Program):
         port, password = free_port(), secrets.token_hex(12)
         self._address = f"postgresql://panelsift:{password}@127.0.0.1:{port}"
         (folder / "password").write_text(password)
-        options = {"cwd": folder}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-            nobody = pwd.getpwnam("nobody")
-            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            for path in (folder, folder / "password"):
-                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+        options = _unprivileged(folder)
         initdb = "-D data -U panelsift --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
         subprocess.run([self._programs / "initdb", *initdb.split()], check=True, capture_output=True, **options)
         serve = f"-D data -h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync={fsync}"
@@ -79,10 +89,15 @@ class Postgres(Program):
         wait_for(lambda: not self.is_running or self._answers(), "PostgreSQL to recover or stop")
         return self.is_running
 
-    def new_database(self):
+    def new_database(self, options="", disk=None):
+        """`disk` is a folder for its files."""
         name = f"db_{secrets.token_hex(4)}"
         with psycopg.connect(f"{self._address}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            if disk:
+                os.chown(disk, self.process.uids().real, -1)
+                connection.execute(f"CREATE TABLESPACE {name} LOCATION '{disk}'")
+                options += f" TABLESPACE {name}"
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{self._address}/{name}"
 
     def program(self, name):
@@ -97,11 +112,33 @@ class Postgres(Program):
 
 
 @contextmanager
-def private_redis():
+def private_redis(more=""):
+    """`more` is added to its configuration."""
     with tempfile.TemporaryDirectory(prefix="panelsift-redis-") as folder:
-        server = Redis(Path(folder))
+        server = Redis(Path(folder), more)
         try:
             yield server.start()
+        finally:
+            server.kill()
+
+
+@contextmanager
+def private_pgbouncer(database_url):
+    """In transaction mode, with two sessions that take turns. Gives the database's address through it."""
+    target, port = urlsplit(database_url), free_port()
+    with tempfile.TemporaryDirectory(prefix="panelsift-pgbouncer-") as name:
+        folder = Path(name)
+        (folder / "users").write_text(f'"{target.username}" "{target.password}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={target.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        server = Program([_find("pgbouncer"), "pgbouncer.ini"], folder / "log", **_unprivileged(folder)).start()
+        try:
+            server.wait_until(lambda: "process up" in server.log.read_text())
+            yield database_url.replace(f":{target.port}/", f":{port}/")
         finally:
             server.kill()
 

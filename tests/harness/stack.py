@@ -153,15 +153,20 @@ class Stack:
 
 
 @contextmanager
-def running_stack(name, slots=2, *, toy_kind=False, **settings):
-    """Keywords are settings in lower case: `lease_seconds=2`. `toy_kind` adds the experiment of `toy.py`."""
+def running_stack(name, slots=2, *, toy_kind=False, disk=None, **settings):
+    """Keywords are settings in lower case: `lease_seconds=2`. `toy_kind` adds the experiment of `toy.py`.
+
+    `disk` is a folder for the database.
+    """
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="panelsift-stack-")))
         stack = Stack(name, folder, settings, toy_kind)
         if name == "production":
             stack.redis = cleanup.enter_context(private_redis())
             stack.postgres = cleanup.enter_context(private_postgres())
-            stack.settings |= {"broker_url": stack.redis.url, "database_url": stack.postgres.new_database()}
+            stack.settings |= {"broker_url": stack.redis.url, "database_url": stack.postgres.new_database(disk=disk)}
+        elif disk:
+            stack.settings["data_dir"] = disk
         cleanup.callback(stack.kill)
         cleanup.callback(stack.http.close)
         stack.start(slots)

@@ -27,6 +27,12 @@ class ToySpec(Spec):
     # What goes wrong in the first shard. With a `marker` file, only on the attempt that makes the file.
     trouble: Literal["crash", "raise", "refuse", "hang"] | None = None
     marker: str | None = None
+    # Planning waits until this file exists, having made one of its name and ".reached", and may then refuse.
+    gate: str | None = None
+    unplannable: bool = False
+    memory_bytes: int = 0
+    # What the plan says of a shard, where that is not `seconds`.
+    claimed_seconds: float | None = None
     test_samples: list[str] = Field(default_factory=list)
 
 
@@ -54,7 +60,15 @@ def _digest(outputs):
 
 
 def plan(spec, inputs):
-    return Plan(spec, [{"number": number} for number in range(spec.shards)], spec.shards, spec.shards * spec.seconds)
+    if spec.gate:
+        Path(f"{spec.gate}.reached").write_text(str(os.getpid()))
+        while not Path(spec.gate).exists():
+            time.sleep(0.02)
+    if spec.unplannable:
+        raise InputError("There is no column 'X'.", code="unknown_name", field="label.column")
+    shards = [{"number": number} for number in range(spec.shards)]
+    seconds = spec.seconds if spec.claimed_seconds is None else spec.claimed_seconds
+    return Plan(spec, shards, spec.shards, spec.shards * seconds, memory_bytes=spec.memory_bytes)
 
 
 def run(plan, inputs, shard):

@@ -130,6 +130,17 @@ def test_neither_the_log_nor_the_database_holds_a_key(embedded):
     assert project.key not in str(keys.list_keys(embedded.store()))
 
 
+def test_a_read_key_sees_no_password_or_token_of_a_webhook(stack):
+    project = Project(stack)
+    url = stack.url.replace("//", "//lims:hunter2@") + "/unused?token=hunter3"
+    webhook_id = project.post("/v1/webhooks", {"url": url, "events": ["experiment.failed"]})["id"]
+    assert project.get(f"/v1/webhooks/{webhook_id}")["url"] == url
+    reader = project.http_with(project.new_key("read"))
+    for path in ("", "?format=csv", f"/{webhook_id}"):
+        shown = reader.get(f"/v1/webhooks{path}").text
+        assert "hunter" not in shown and stack.url.replace("//", "//***@") + "/unused?***" in shown
+
+
 def test_metrics_count_requests_and_workers(stack):
     stack.http.get("/v1/datasets/none")
     text = stack.http.get("/metrics").text

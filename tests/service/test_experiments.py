@@ -16,6 +16,7 @@ from tests.service.helpers import (
     refusal,
     shared_project,
     study,
+    study_rows,
 )
 
 
@@ -158,6 +159,19 @@ def test_a_report_and_its_figures_can_run_nothing(embedded):
         assert answer.headers["x-content-type-options"] == "nosniff"
     assert project.get(f"{path}/figures/{name}.json")
     refusal(project.http.get(f"{path}/figures/nothing.svg"), 404)
+
+
+def test_no_escape_or_direction_character_reaches_a_report(embedded):
+    project = Project(embedded)
+    spec = project.spec(name="a\x1b[2J\u202eb")
+    rows = [
+        [str(cell).replace("MARKER", "MAR\u202eKER").replace("healthy", "well\x1b[0m") for cell in row]
+        for row in study_rows()
+    ]
+    path = f"/v1/experiments/{project.finish(spec | {'dataset_id': body(project.upload(rows), 201)['id']})}"
+    for part in ("report", "figures/markers.svg"):
+        answer = project.http.get(f"{path}/{part}")
+        assert answer.status_code == 200 and "well" in answer.text and not {"\x1b", "\u202e"} & set(answer.text)
 
 
 def test_a_report_that_fails_to_render_leaves_the_result_intact(embedded, monkeypatch):

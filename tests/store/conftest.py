@@ -32,9 +32,13 @@ def store(settings):
 
 
 @pytest.fixture
-def lab(store, monkeypatch, tmp_path):
+def toy_kind(monkeypatch):
     registry = extended_registry()
     monkeypatch.setattr(engine, "KINDS", registry["KINDS"])
     monkeypatch.setattr(engine, "_SPECS", TypeAdapter(registry["AnySpec"]))
+
+
+@pytest.fixture
+def lab(store, toy_kind, tmp_path):
     (tmp_path / "spool").mkdir()
     return Lab(store, tmp_path / "spool")

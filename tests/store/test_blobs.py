@@ -1,9 +1,10 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from panelsift_store import blobs, tables
+from panelsift_store import blobs, datasets, tables
 from panelsift_store.blobs import CHUNK_BYTES
 from panelsift_store.cache import Cache
 from panelsift_store.errors import ConflictError
@@ -55,6 +56,17 @@ def test_only_abandoned_blobs_are_swept(lab):
         keep(lab.store, abandoned)
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_a_matrix_is_streamed_in_blocks_however_it_was_stored(lab, order, monkeypatch):
+    monkeypatch.setattr(datasets, "_ROW_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(datasets, "_COLUMN_BLOCK_BYTES", 4000)
+    study = replace(lab.study, values=np.asarray(lab.study.values, order=order))
+    blocks = list(
+        datasets.stream_values(lab.store, "a", datasets.add_dataset(lab.store, "a", datasets.pack_dataset(study)))
+    )
+    assert len(blocks) > 2 and np.array_equal(np.concatenate(blocks), study.values, equal_nan=True)
+
+
 def test_a_half_deleted_blob_is_an_error_and_not_a_shorter_one(store, tmp_path):
     (tmp_path / "file").write_bytes(bytes(10 * CHUNK_BYTES))
     blob_id = keep(store, blobs.stage_file(store.database, tmp_path / "file"))
@@ -76,4 +88,8 @@ def test_the_cache_drops_the_least_recent_but_keeps_what_a_job_is_using():
     use("XYXY", 50)
     cache.trim()
     use("Y", 50)
+    use("ab", 3)
     assert "".join(loads) == "abcdbXYY"
+    cache.make_room(50 * 2**20)
+    use("Y", 50)
+    assert "".join(loads) == "abcdbXYYY"

@@ -5,7 +5,7 @@ from panelsift.readers.ingest import Upload, read_upload
 from panelsift.readers.options import UploadOptions
 from panelsift_store import tables
 from panelsift_store.datasets import delete_dataset, get_dataset, load_dataset
-from panelsift_store.errors import ConflictError
+from panelsift_store.errors import ConflictError, QueueFullError
 from panelsift_store.uploads import submit_upload
 from panelsift_worker.spool import private_folder
 
@@ -45,6 +45,18 @@ def test_a_bad_file_fails_with_the_readers_message(lab, tmp_path):
     lab.spool.remove_finished()
     assert lab.count_blobs() == 2
     assert not list(lab.folder.iterdir())
+
+
+@pytest.mark.parametrize("refusal", [QueueFullError, KeyError])
+def test_a_refused_upload_gives_its_space_back_at_once(lab, tmp_path, refusal):
+    files = upload(tmp_path, "x" * 5 * 2**20)
+    if refusal is QueueFullError:
+        lab.store.settings.max_queued_jobs = 1
+    lab.submit()
+    before = lab.count_blobs()
+    with pytest.raises(refusal):
+        submit_upload(lab.store, "a", files, also=lambda *_: {}["in the last transaction"])
+    assert lab.count_blobs() == before
 
 
 def test_the_file_is_fetched_once_and_goes_when_the_dataset_is_deleted(lab, tmp_path):

@@ -39,6 +39,20 @@ def finish_one(lab, **fields):
     return job
 
 
+def test_one_projects_hanging_receivers_hold_up_no_other_projects(lab):
+    with webhook_receiver([None]) as hanging, webhook_receiver() as sound:
+        for _ in range(40):
+            register(lab, hanging.url)
+        register(lab, sound.url, "b")
+        sender = Sender()
+        finish_one(lab)
+        sender.send_due(lab.store)
+        finish_one(lab, project="b")
+        sender.send_due(lab.store)
+        wait_for(lambda: sound.requests, "the other project's webhook")
+        assert all(attempt.error is None for attempt in lab.rows(tables.delivery_attempts))  # none has timed out
+
+
 def test_a_delivery_is_signed_and_repeated_until_it_is_accepted(lab):
     lab.store.settings.webhook_retry_seconds = 0.01
     with webhook_receiver([500, 503, 204]) as receiver:
