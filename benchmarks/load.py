@@ -1,12 +1,12 @@
 """The API under a crowd, with 10,000 experiments stored, and serving a full ranking.
 
-python -m benchmarks.load [embedded] [production]
+python -m benchmarks.load [embedded] [production] [--crowd-only]
 """
 
+import argparse
 import io
 import json
 import random
-import sys
 import threading
 import time
 import uuid
@@ -104,13 +104,18 @@ def crowd(stack: Stack, dataset_id: str) -> None:
     print("  errors in the log:", stack.logs().count('"level": "error"'))
 
 
-def main(stacks: list[str] = STACKS) -> None:
-    for name in stacks:
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("stacks", nargs="*", default=STACKS)
+    parser.add_argument("--crowd-only", action="store_true")
+    arguments = parser.parse_args()
+    for name in arguments.stacks:
         with service(name) as stack:
             dataset_id = stack.upload(simulate_study())
-            lists(stack, ranking(stack, dataset_id))
+            if not arguments.crowd_only:
+                lists(stack, ranking(stack, dataset_id))
             crowd(stack, dataset_id)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or STACKS)
+    main()

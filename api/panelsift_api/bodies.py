@@ -105,12 +105,13 @@ def parse_json(text: bytes, what: str, settings: Settings) -> Any:
 
 def refuse_many_faults(sent: Any, body: FieldInfo) -> None:
     """FastAPI would list every fault of a body, at a cost of seconds for each hundred thousand."""
-    n_faults, _ = _faults(sent, body)
-    if n_faults > _MOST_LISTED:
-        start = _start_of(sent)
-        _, faults = _faults(start, body)
-        if faults := [fault for fault in faults if fault["type"] != "missing"] or faults:
-            raise explain(faults, body.annotation, start)
+    start = _start_of(sent)
+    _, early = _faults(start, body)
+    sure = [fault for fault in early if fault["type"] != "missing"]  # a missing field may only have been cut off
+    n_faults = len(sure) if len(sure) > _MOST_LISTED / 2 else _faults(sent, body)[0]
+    if n_faults > _MOST_LISTED / 2:
+        if early:
+            raise explain(sure or early, body.annotation, start)
         raise InputError(f"The body has {n_faults:,} faults. Send a small part of it, to have them named.")
 
 

@@ -16,7 +16,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from panelsift_store.errors import DiskFullError, NotFoundError
-from panelsift_store.room import PostgresqlRoom, SqliteRoom
+from panelsift_store.room import PostgresqlRoom, Room, SqliteRoom
 from panelsift_store.settings import Settings, private_sqlite_file
 
 # Lets a caller add its own writes to the transaction that makes or changes the thing whose id it is given.
@@ -58,7 +58,7 @@ class Database:
             json_serializer=partial(json.dumps, allow_nan=False, separators=(",", ":")),
             connect_args={"timeout": 60} if self.is_sqlite else _POSTGRESQL_OPTIONS,
         )
-        self.room: SqliteRoom | PostgresqlRoom
+        self.room: Room
         if self.is_sqlite:
             require_sqlite()
             self.room = SqliteRoom(self.engine, private_sqlite_file(Path(self.engine.url.database or "").absolute()))
@@ -86,14 +86,18 @@ class Database:
 
         Work that would simply be done again after a power cut need not be `durable`, which saves a disk flush.
         """
+        with self._minding_the_disk(), self._turn, self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")  # SQLite ignores FOR UPDATE
+            else:
+                connection.exec_driver_sql(self._begin + ("" if durable else "SET LOCAL synchronous_commit = off"))
+            yield connection
+
+    @contextmanager
+    def _minding_the_disk(self) -> Iterator[None]:
         try:
-            with self._turn, self.engine.begin() as connection:
-                if self.is_sqlite:
-                    connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")  # SQLite ignores FOR UPDATE
-                else:
-                    connection.exec_driver_sql(self._begin + ("" if durable else "SET LOCAL synchronous_commit = off"))
-                yield connection
+            yield
         except DBAPIError as error:
             code = getattr(error.orig, "sqlite_errorcode" if self.is_sqlite else "sqlstate", None)
             if code not in (sqlite3.SQLITE_FULL, _POSTGRESQL_DISK_FULL):
@@ -104,7 +108,7 @@ class Database:
     def shrink(self) -> bool:
         """Give some of the space of deleted chunks back to the file system. Says whether there is more to give."""
         if not self.is_sqlite:
-            with self.read() as connection:
+            with self._minding_the_disk(), self.read() as connection:
                 connection.exec_driver_sql("VACUUM (SKIP_LOCKED) chunks")
             return False
         with self._turn, self.read() as connection:

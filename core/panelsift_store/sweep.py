@@ -31,7 +31,10 @@ from panelsift_store.task_kinds import PlanExperiment
 
 log = logging.getLogger(__name__)
 
-_WORTH_SHRINKING = 2**20
+_WORTH_SHRINKING = 4 * 2**20
+# Lets other writers in.
+_PAUSE_SECONDS = 0.005
+_RESTORE_SECONDS = 3.0
 
 WORKER_LOST = "its worker died or stopped answering, which most often means that it ran out of memory."
 
@@ -61,21 +64,26 @@ def wake_idle_slots(store: Store) -> None:
             store.broker.wake(1, QUICK_QUEUE)
 
 
-def free_space(store: Store, is_time_up: Callable[[], bool] = lambda: False) -> None:
-    """Delete the blobs that nothing needs, and give their space back to the file system."""
-    database, n_freed = store.database, 0
-    while not is_time_up() and (n_bytes := blobs.delete_loose(database)):
-        n_freed += n_bytes
-        if n_bytes > _WORTH_SHRINKING:
-            time.sleep(0.005)  # lets other writers in
-    if n_freed > _WORTH_SHRINKING or (n_freed and database.room.is_full()):
-        while database.shrink() and not is_time_up():
-            time.sleep(0.005)
-        database.room.restore_reserve()
+class SpaceKeeper:
+    """Deletes the blobs that nothing needs, gives their space back to the file system, and restores the reserve."""
 
+    def __init__(self) -> None:
+        # Deleted but not yet given back. An earlier process may have left some.
+        self._n_freed = 1
+        self._next_restore = 0.0
 
-def restore_reserve(store: Store) -> None:
-    store.database.room.restore_reserve()
+    def free_space(self, store: Store, is_time_up: Callable[[], bool]) -> None:
+        database = store.database
+        while not is_time_up() and (n_bytes := blobs.delete_loose(database)):
+            self._n_freed += n_bytes
+            time.sleep(_PAUSE_SECONDS)
+        if self._n_freed > _WORTH_SHRINKING or (self._n_freed and not database.room.has_reserve()):
+            while database.shrink() and not is_time_up():
+                time.sleep(_PAUSE_SECONDS)
+            self._n_freed, self._next_restore = 0, 0.0
+        if time.monotonic() >= self._next_restore:
+            self._next_restore = time.monotonic() + _RESTORE_SECONDS
+            database.room.restore_reserve()
 
 
 def adopt_stranded(store: Store) -> None:

@@ -235,7 +235,7 @@ def test_an_export_to_the_terminal_spells_out_escape_and_direction_characters(pr
     rows = study_rows()
     rows[0][-1] = "P\x1b[2J\u202e1"
     dataset_id = project.upload(rows).json()["id"]
-    assert main(["export", "matrix", dataset_id]) == 0
+    assert main(["export", dataset_id, "matrix"]) == 0
     header = capsys.readouterr().out.splitlines()[0]
     assert header.isprintable() and "[2J" in header
 

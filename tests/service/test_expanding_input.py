@@ -59,7 +59,7 @@ def test_a_long_table_that_is_nearly_all_gaps(project):
     ("path", "sent", "said"),
     [
         ("experiments", {"kind": "panel_search"} | {f"k{number}": 0 for number in range(400_000)}, "no field 'k0'"),
-        ("experiments", {"kind": "panel_search", "panel_size": [{}] * 400_000}, "panel_size[0]"),
+        ("experiments", {"kind": "panel_search", "subject": "", "where": {"a": [{}] * 400_000}}, "where.a[0]"),
         (
             "models/any/predictions",
             {"samples": [{"id": "S", "values": {"A": "high"}}] * 200_000},
@@ -72,11 +72,9 @@ def test_a_long_table_that_is_nearly_all_gaps(project):
     ids=["unknown keys", "wrong items", "wrong values", "missing fields", "a long name", "a long id"],
 )
 def test_a_body_of_many_faults_or_long_names_gets_a_short_refusal(project, path, sent, said):
-    spent = project.stack.api.process.cpu_times().user
     answer = project.http.post(f"/v1/{path}", content=json.dumps(sent), headers=JSON)
     assert said in refusal(answer, 404 if path == "models" else 422)
     assert len(answer.json()["detail"]) <= 2000
-    print(path, project.stack.api.process.cpu_times().user - spent, peak_megabytes(project.stack.api.process))
 
 
 def test_lists_nested_in_one_another(project):
@@ -89,7 +87,6 @@ def test_as_many_samples_as_a_body_may_hold_are_scored(project):
     samples = [{"id": str(number), "values": values} for number in range(100_000)]
     items = project.post(project.path("/v1/models/{model_id}/predictions"), {"samples": samples}, 200)["items"]
     assert [item["id"] for item in items] == [sample["id"] for sample in samples]
-    print(peak_megabytes(project.stack.api.process))
 
 
 def test_a_merge_keeps_to_the_limit_on_samples(project):

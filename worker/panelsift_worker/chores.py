@@ -17,10 +17,10 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def running_chores(settings: Settings, *, send_webhooks: bool) -> Iterator[None]:
-    store, stop = Store(settings, connections=4), threading.Event()
+    store, stop, keeper = Store(settings, connections=4), threading.Event(), sweep.SpaceKeeper()
 
     def free_space(store: Store) -> None:
-        sweep.free_space(store, stop.is_set)
+        keeper.free_space(store, stop.is_set)
 
     def repeat(seconds: float, *chores: Callable[[Store], None]) -> threading.Thread:
         def loop() -> None:
@@ -41,7 +41,6 @@ def running_chores(settings: Settings, *, send_webhooks: bool) -> Iterator[None]
         repeat(0.25, sweep.requeue_expired, sweep.wake_idle_slots),
         repeat(1.0, sweep.forget_dead_slots, sweep.adopt_stranded, tasks.drop_expired),
         repeat(0.5, free_space),
-        repeat(5.0, sweep.restore_reserve),
     ]
     if send_webhooks:
         threads.append(repeat(0.2, Sender().send_due))
@@ -55,5 +54,5 @@ def running_chores(settings: Settings, *, send_webhooks: bool) -> Iterator[None]
         # A command's own service ends at once, and must not leave what it has just deleted.
         with suppress(*STORAGE_ERRORS):
             if store.database.is_sqlite:
-                sweep.free_space(store, lambda: time.monotonic() > deadline + 4)
+                keeper.free_space(store, lambda: time.monotonic() > deadline + 4)
         store.close()

@@ -53,7 +53,7 @@ class LockRequest(paging.Naming):
 class PredictionRequest(Schema):
     model_config = ConfigDict(json_schema_extra={"examples": [{"samples": [{"id": "S1", "values": {"C4BPA": 21.3}}]}]})
 
-    samples: list[Sample] | None = Field(None, min_length=1)
+    samples: list[Sample] | None = Field(None, min_length=1, fail_fast=True)
     dataset_id: str | None = None
 
     @model_validator(mode="after")
