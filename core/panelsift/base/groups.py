@@ -1,6 +1,7 @@
 """Numbers for groups of samples."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,3 +29,11 @@ def effective_size(subjects: Ints) -> float:
 def evenly_spaced(count: int, most: int) -> Ints:
     """At most `most` positions below `count`."""
     return np.arange(min(count, most)) * count // max(min(count, most), 1)
+
+
+@lru_cache(maxsize=16)
+def scattered(count: int, most: int) -> Ints:
+    """The same in no pattern, since even steps could meet one class alone where samples take turns."""
+    positions = np.sort(np.random.default_rng(0).permutation(count)[:most])
+    positions.flags.writeable = False
+    return positions

@@ -104,7 +104,9 @@ class Reweighting(Recipe):
     calls: Calls
 
     def fit(self, fold: Fold) -> list[Fit]:
-        return [weighted_panel(fold, fold.training.scaled(np.r_[self.markers, fold.study.covariates]), 0, self.calls)]
+        return [
+            weighted_panel(fold, fold.training.scaled(np.r_[self.markers, fold.study.covariates]), 0, 0, self.calls)
+        ]
 
     def work(self, fold: Fold) -> Work:
         return Work(calls=800) + regression_work(len(fold.study), len(self.markers)) * 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from panelsift.base.schema import Floats
+from panelsift.base.schema import Floats, Ints
 from panelsift.kernels.jit import kernel
 
 
@@ -30,3 +30,24 @@ def column_moments(x: Floats) -> tuple[Floats, Floats]:
         origin[j] += mean
         squares[j] = np.sqrt(max(squares[j] / max(counts[j], 1.0) - mean * mean, 0.0))
     return origin, squares
+
+
+@kernel
+def least_and_gaps(x: Floats) -> tuple[Floats, Ints]:
+    """Each column's lowest value, and how many of its values are missing."""
+    least, gaps = np.full(x.shape[1], np.inf, dtype=x.dtype), np.zeros(x.shape[1], dtype=np.int32)
+    for i in range(len(x)):
+        row = x[i]
+        for j in range(len(row)):
+            least[j] = row[j] if row[j] < least[j] else least[j]
+            gaps[j] += np.isnan(row[j])
+    return least.astype(np.float64), gaps.astype(np.int64)
+
+
+@kernel
+def fill_gaps(x: Floats, fill: Floats) -> None:
+    for i in range(len(x)):
+        row = x[i]
+        for j in range(len(row)):
+            value, filler = row[j], fill[j]
+            row[j] = filler if np.isnan(value) else value

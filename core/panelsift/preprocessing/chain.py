@@ -43,7 +43,7 @@ class Chain:
 
     @classmethod
     def fit(cls, measured: Floats, scale: Scale, context: Context) -> tuple[Self, Floats]:
-        """The chain, and the training values after it."""
+        """The chain, and the training values after it. It may overwrite `measured`."""
         steps: list[Step] = []
         kinds: list[type[Step]] = [Impute, Standardize, *SCALES[scale]]
         for kind in kinds:

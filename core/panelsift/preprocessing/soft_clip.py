@@ -29,12 +29,14 @@ class SoftClip(Step):
         return cls(centre=centre, width=width, mean=scaling.mean, scale=scaling.scale), scaled
 
     def apply(self, x: Floats) -> Floats:
-        return Standardize(mean=self.mean, scale=self.scale).apply(_clipped(x, self.centre, self.width))
+        return Standardize(mean=self.mean, scale=self.scale).apply(_clipped(x.copy(), self.centre, self.width))
 
 
 def _clipped(x: Floats, centre: Floats, width: Floats) -> Floats:
-    clipped = x - centre.astype(x.dtype)
-    clipped /= np.where(width > 0, width, 1).astype(x.dtype)
-    np.tanh(clipped, out=clipped)
-    clipped[:, width == 0] = x[:, width == 0]
-    return clipped
+    """In place."""
+    clinical = x[:, width == 0]
+    x -= centre.astype(x.dtype)
+    x /= np.where(width > 0, width, 1).astype(x.dtype)
+    np.tanh(x, out=x)
+    x[:, width == 0] = clinical
+    return x

@@ -29,7 +29,8 @@ class Preprocessing(Schema):
         "Default: 0.1, or half the smallest class's share if that is less",
     )
     impute: Literal["auto", "low", "minimum", "median"] = Field(
-        "auto", description="`auto` is `low`, unless a fold's training samples show that gaps fall at random"
+        "auto",
+        description="`auto` is `low`, but the median where a fold's training samples show that gaps fall at random",
     )
 
 

@@ -23,13 +23,13 @@ class Standardize(Step):
         if (is_flat := spread == 0).any():  # differences too small to be squared count as none
             spread[is_flat] = np.where((x[:, is_flat] == mean[is_flat]).all(axis=0), 1.0, 1e300)
         step = cls(mean=mean, scale=spread)
-        return step, step._scaled(x)
+        return step, step._scaled(x, out=x)
 
     def apply(self, x: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return self._scaled(x).clip(-_FARTHEST, _FARTHEST)
 
-    def _scaled(self, x: Floats) -> Floats:
-        scaled = x - self.mean.astype(x.dtype)
+    def _scaled(self, x: Floats, out: Floats | None = None) -> Floats:
+        scaled = np.subtract(x, self.mean.astype(x.dtype), out=out)
         scaled /= self.scale.astype(x.dtype)
         return scaled

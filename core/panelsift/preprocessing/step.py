@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from panelsift.base.groups import evenly_spaced
+from panelsift.base.groups import scattered
 from panelsift.base.schema import Bools, Floats, Ints, Schema
 from panelsift.preprocessing.transforms import medians_of_sorted
 
@@ -21,6 +21,9 @@ class Context(NamedTuple):
 
     fill: Fill
     is_clinical: Bools
+    is_log2: bool = False
+    # A feature with a smaller share of gaps than this lost them by chance, and gets its median whatever `fill` says.
+    random_gaps: float = 0.0
 
 
 class Step(Schema):
@@ -29,7 +32,7 @@ class Step(Schema):
     @classmethod
     @abstractmethod
     def fit(cls, x: Floats, context: Context) -> tuple[Self, Floats]:
-        """The step, and the training values after it."""
+        """The step, and the training values after it. It may overwrite x."""
 
     @abstractmethod
     def apply(self, x: Floats) -> Floats:
@@ -44,9 +47,9 @@ class Step(Schema):
         return self.model_copy(update={n: np.concatenate([getattr(one, n) for one in (self, *others)]) for n in names})
 
 
-def column_medians(x: Floats) -> Floats:
+def column_medians(x: Floats, wanted: Bools | slice = slice(None)) -> Floats:
     """Of the values that are present."""
-    rows = x if len(x) <= _MOST_SORTED else x[evenly_spaced(len(x), _MOST_SORTED)]
-    ascending = np.array(rows.T, order="C")
+    rows = x if len(x) <= _MOST_SORTED else x[scattered(len(x), _MOST_SORTED)]
+    ascending = np.array(rows.T[wanted], order="C")
     ascending.sort(axis=1)
     return medians_of_sorted(ascending)

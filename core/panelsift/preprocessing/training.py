@@ -11,9 +11,9 @@ from panelsift.base.groups import evenly_spaced, subject_cells
 from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.base.work import Work
 from panelsift.preprocessing.chain import Chain, Measurement, Scale
-from panelsift.preprocessing.impute import Impute, gaps_fall_at_random
+from panelsift.preprocessing.impute import Impute, share_of_random_gaps
 from panelsift.preprocessing.spec import Preprocessing, inspected, looks_linear
-from panelsift.preprocessing.step import Context, Fill
+from panelsift.preprocessing.step import Context
 from panelsift.preprocessing.transforms import Profiles, Transform, transformed
 from panelsift.study.study import Study
 
@@ -23,6 +23,8 @@ Found = TypeVar("Found")
 _MOST_DOUBLES = 4_000_000
 # Values are taken in blocks of about this many, whose temporaries stay in the cache.
 _BLOCK = 1 << 17
+# So many features show whether gaps fall at random.
+_WITNESSES = 300
 
 
 class Memo:
@@ -73,17 +75,18 @@ class Preprocessor(Memo):
         return subtracts and (bool(self.study.dataset.logged) or not looks_linear(inspected(self.study)))
 
     @cached_property
-    def _table(self) -> tuple[Floats, Bools]:
-        """Every column before normalisation, and where a feature was detected."""
+    def _table(self) -> tuple[Floats, Bools, Bools]:
+        """Every column before normalisation, where a feature was detected, and which samples are too low for logs."""
         study, lowest = self.study, {"log2": 0.0, "log1p": -1.0}.get(self.spec.transform, -np.inf)
         values = np.empty((len(study), len(study.names)), np.float32 if self.is_large else np.float64)
-        seen = np.empty(values.shape, dtype=bool)
+        seen, has_zeros = np.empty(values.shape, dtype=bool), np.empty(len(study), dtype=bool)
         step = max(1, _BLOCK // values.shape[1])
         for rows in (slice(start, start + step) for start in range(0, len(study), step)):
             raw = study.raw(rows, slice(None))
             seen[rows] = (raw > lowest) & (raw != 0) & (raw < np.inf)
+            has_zeros[rows] = (raw[:, : len(study.features)] <= lowest).any(axis=1)
             values[rows] = self._transformed(raw, np.arange(values.shape[1]))
-        return cast(Floats, values), seen if self.donors is None else seen[self.donors]
+        return cast(Floats, values), seen if self.donors is None else seen[self.donors], has_zeros
 
     def measured(self, reference: Floats, columns: Ints | None = None) -> Floats:
         """Of every sample, transformed and normalised. The whole table is shared, and must not be changed."""
@@ -173,7 +176,7 @@ def _with_markers_permuted(preprocessor: Preprocessor, reference: tuple[float, .
     """Each marker keeps what the covariates explain of it, and takes the rest from another sample."""
     values = replace(preprocessor, donors=None).measured(np.array(reference))
     known, columns = preprocessor.study.covariates, np.arange(values.shape[1])
-    complete = Impute.fit(values, Context("median", columns < 0))[1]
+    complete = Impute.fit(values.copy(), Context("median", columns < 0))[1]
     design = np.column_stack([np.ones(len(values)), complete[:, known]]).astype(values.dtype)
     explained = design @ (np.linalg.pinv(design) @ complete)
     permuted = explained + (values - explained)[preprocessor.donors]
@@ -226,18 +229,19 @@ class TrainingSet(Memo):
         return Measurement(transform=spec.transform, normalize=spec.normalize, logged=logged, reference=self.reference)
 
     @cached_property
-    def fill(self) -> Fill:
-        study, asked = self.preprocessor.study, self.preprocessor.spec.impute
-        if asked != "auto" or self.outer:
-            return self.outer.fill if self.outer else cast(Fill, asked)
-        if study.dataset.below_limit:
-            return "low"
-        rows, columns = self.rows[evenly_spaced(len(self.rows), 300)], evenly_spaced(len(study.features), 500)
-        raw = study.raw(rows, columns)
-        measured = transformed(raw, cast(Transform, self.preprocessor.spec.transform))
+    def random_gaps(self) -> float:
+        """The share of gaps under which `impute: auto` gives a feature its median."""
+        preprocessor = self.preprocessor
+        if self.outer:
+            return self.outer.random_gaps
+        if preprocessor.spec.impute != "auto" or preprocessor.study.dataset.below_limit:
+            return 0.0
+        values, _, has_zeros = preprocessor._table
         # A zero among intensities says that nothing was detected.
-        has_zeros = 2 * (np.isnan(measured) & (raw == 0)).sum() > np.isnan(measured).sum()
-        return "median" if not has_zeros and gaps_fall_at_random(measured) else "low"
+        if has_zeros[self.rows].any():
+            return 0.0
+        columns = self.detected()
+        return share_of_random_gaps(values.take(columns[evenly_spaced(len(columns), _WITNESSES)], axis=1)[self.rows])
 
     @cached_property
     def _detections(self) -> Ints:
@@ -264,7 +268,10 @@ class TrainingSet(Memo):
         return passed if on_merit else passed | forced
 
     def context(self, columns: Ints) -> Context:
-        return Context(self.fill, columns >= len(self.preprocessor.study.features))
+        study, spec = self.preprocessor.study, self.preprocessor.spec
+        is_log2 = spec.transform == "log2" or bool(study.dataset.logged)
+        fill = "low" if spec.impute == "auto" else spec.impute
+        return Context(fill, columns >= len(study.features), is_log2, self.random_gaps)
 
     def scaled(self, columns: Ints) -> Scaled:
         measured = self.preprocessor.measured(self.reference, columns)
@@ -292,7 +299,7 @@ class TrainingSet(Memo):
 
     def _blocks(self, measured: Floats, columns: Ints) -> Iterator[tuple[slice, Floats]]:
         """The training rows, a few columns at a time."""
-        width = max(64, _BLOCK // len(self.rows))
+        width = max(128, _BLOCK // len(self.rows))
         for block in (slice(start, start + width) for start in range(0, len(columns), width)):
             first, last = columns[block][[0, -1]]
             values = measured[self.rows, first : last + 1]

@@ -75,7 +75,9 @@ class Profiles:
 
 def medians_of_sorted(ascending: Floats) -> Floats:
     """Each row's median, where the row is sorted with its NaNs last."""
-    count, rows = (~np.isnan(ascending)).sum(axis=1), np.arange(len(ascending))
+    rows, count = np.arange(len(ascending)), np.full(len(ascending), ascending.shape[1])
+    if np.isnan(ascending[:, -1]).any():
+        count -= np.isnan(ascending).sum(axis=1, dtype=np.int32)
     return (ascending[rows, (count - 1) // 2] + ascending[rows, count // 2]) / 2
 
 

@@ -1,20 +1,20 @@
 """Simpler recipes, which get the search's samples, preprocessing, covariates and required features."""
 
-import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
-from panelsift.base.schema import Bools, Floats, Ints
+from panelsift.base.schema import Bools, Ints
 from panelsift.base.work import Work
 from panelsift.learners.regression import regress, regression_work
 from panelsift.models.recipe import Fit, Fold, Recipe
 from panelsift.preprocessing.training import Scaled
 from panelsift.selection.calibrating import Calls, linear_fit, weighted_panel
-from panelsift.selection.problem import design_of, features_of, screen_of, target_of
+from panelsift.selection.lasso import lasso_features
+from panelsift.selection.problem import correlations_of, design_of, features_of, screen_of, target_of
 from panelsift.selection.query import Query
-from panelsift.selection.ridge import ridge_of, ridge_work
+from panelsift.selection.ridge import ridge_of, ridge_work, spectrum_work
 
 
 def with_covariates(fold: Fold, places: Ints) -> Scaled:
@@ -47,7 +47,7 @@ class PanelBaseline(Recipe):
         for size in self.query.sizes:
             chosen = self.choose(fold, size - len(required), eligible)
             scaled = with_covariates(fold, np.sort(np.r_[required, chosen]))
-            fits.append(weighted_panel(fold, scaled, int(eligible.sum()) if len(chosen) else 0, self.query.calls))
+            fits.append(weighted_panel(fold, scaled, len(chosen), int(eligible.sum()), self.query.calls))
         return fits
 
     def work(self, fold: Fold) -> Work:
@@ -69,8 +69,9 @@ class Lasso(TopRanked):
     """The lasso path (Tibshirani 1996). Where it ends early, the screen's best fill up."""
 
     def choose(self, fold: Fold, count: int, eligible: Bools) -> Ints:
-        x, targets = fold.training.once(features_of).x, fold.once(target_of).columns
-        chosen = lasso_features(x, targets, self.query.required_places(fold), eligible, count)
+        features, target = fold.training.once(features_of), fold.once(target_of)
+        correlations = fold.once(correlations_of) @ (target.whitened.T @ target.columns) / len(features.x)
+        chosen = lasso_features(features, correlations, self.query.required_places(fold), eligible, count)
         others = eligible & ~np.isin(np.arange(len(eligible)), chosen)
         return np.r_[chosen, super().choose(fold, count - len(chosen), others)]
 
@@ -112,38 +113,5 @@ class AllFeatures(Recipe):
     def work(self, fold: Fold) -> Work:
         n_samples, n_features = len(fold.training.rows), len(fold.study.features)
         reading = Work(calls=500 + n_features / 4, values=4 * n_samples * n_features)
-        return reading if self.query.rank_by == "taught" else reading + ridge_work(n_samples, n_features)
-
-
-def lasso_features(x: Floats, targets: Floats, required: Ints, eligible: Bools, count: int) -> Ints:
-    """Follow the lasso path of each target down a shared penalty until `count` eligible columns are in.
-
-    Required columns are not penalised, which is the same as regressing them out first.
-    """
-    from sklearn import config_context
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import lars_path
-
-    columns, chosen = np.flatnonzero(eligible), np.empty(0, dtype=np.int64)
-    if not count or not len(columns):
-        return chosen
-    known, targets = x[:, required], targets.astype(x.dtype)
-    x = x if eligible.all() else x.take(columns, axis=1)
-    if len(required):
-        x, targets = (values - known @ (np.linalg.pinv(known) @ values) for values in (x, targets))
-    knots = []
-    for number, target in enumerate(targets.T):
-        # It warns when it skips collinear features.
-        with (
-            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-            config_context(skip_parameter_validation=True),
-        ):
-            penalties, _, path = lars_path(x, target, method="lasso", max_iter=2 * count + 2)
-        # What is active at a knot came in at the knot before.
-        knots += [(-penalties[step], number, np.flatnonzero(path[:, step + 1])) for step in range(len(penalties) - 1)]
-    active: dict[int, Ints] = {}
-    for _, number, features in sorted(knots, key=lambda knot: knot[:2]):
-        active[number] = features
-        if len(chosen := np.unique(np.concatenate(list(active.values())))) >= count:
-            break
-    return columns[chosen[:count]]
+        fitting = reading + ridge_work(n_samples, n_features, max(1, len(fold.classes) - 1))
+        return fitting if self.query.rank_by == "taught" else fitting + spectrum_work(n_samples, n_features)

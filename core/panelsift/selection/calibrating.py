@@ -11,10 +11,10 @@ from panelsift.learners.regression import regress
 from panelsift.models.recipe import Fit, Fold
 from panelsift.models.threshold import Threshold, choose_threshold, expected_rates
 from panelsift.preprocessing.training import Scaled
-from panelsift.selection.problem import design_of, target_of
+from panelsift.selection.problem import design_of, span, target_of
 
 # Even on noise a model keeps its direction, so that its samples stay in order.
-_LEAST_REAL = 0.1
+_LEAST_REAL = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,27 +40,29 @@ class Calls:
         return fit.changed(expected_rates(self.threshold, held_out[:, 1] >= cut, positive), threshold=cut)
 
 
-def as_if_new(scores: Floats, fold: Fold, n_chosen: int, n_choices: int) -> Floats:
-    """The training samples' scores without the link to the outcome that choosing and weighting features gave them."""
+def as_if_new(scores: Floats, fold: Fold, size: int, n_chosen: int, n_choices: int) -> Floats:
+    """The training samples' scores without the link to the outcome that choosing and weighting features gave them.
+
+    The scores weigh `size` markers, of which `n_chosen` were chosen among `n_choices`.
+    """
     design, target = fold.training.once(design_of), fold.once(target_of).whitened
     left = design.residuals(scores)
     links = target.T @ left / len(left)
-    explained = min((links**2).sum() / max((left**2).sum() / len(left), 1e-300), 1 - 1e-9)
-    evidence = max(-design.degrees_of_freedom * np.log1p(-explained), 1e-9)
-    # What choosing among so many features adds to the evidence by chance.
-    by_chance = n_chosen * (target.shape[1] + np.log(max(n_choices / max(n_chosen, 1), 1)))
+    canonical = np.linalg.svd(span(left).T @ target, compute_uv=False) if left.any() else np.zeros(1)
+    evidence = max(-design.degrees_of_freedom * np.log((1 - canonical**2 / len(left)).clip(1e-6)).sum(), 1e-9)
+    # Each weight earns about 1 of that chi-square by chance, and the best of many panels the log of their number.
+    by_chance = size * target.shape[1] + n_chosen * np.log(max(n_choices / size, 1))
     real = max(_LEAST_REAL, 1 - by_chance / evidence)
     return scores - (1 - real) * (target @ links)[design.unit_of]
 
 
-def weighted_panel(fold: Fold, scaled: Scaled, n_choices: int, calls: Calls) -> Fit:
-    """Markers that were chosen among `n_choices`, and then the covariates, under the outcome's plain regression."""
+def weighted_panel(fold: Fold, scaled: Scaled, n_chosen: int, n_choices: int, calls: Calls) -> Fit:
+    """Markers and then covariates, under the outcome's plain regression. `n_chosen` came from among `n_choices`."""
     n_markers = len(scaled.columns) - len(fold.study.covariates)
     weights = regress(scaled.x, fold.outcome).weights[:, :n_markers].T
     weights = weights[:, 1:] - weights[:, :1] if fold.classes else weights
-    return linear_fit(
-        fold, scaled, weights, as_if_new(scaled.x[:, :n_markers] @ weights, fold, n_markers, n_choices), calls
-    )
+    scores = as_if_new(scaled.x[:, :n_markers] @ weights, fold, n_markers, n_chosen, n_choices)
+    return linear_fit(fold, scaled, weights, scores, calls)
 
 
 def linear_fit(fold: Fold, scaled: Scaled, weights: NDArray[np.floating], scores: Floats, calls: Calls | None) -> Fit:

@@ -1,6 +1,6 @@
 """A fold's features and target with the covariates regressed out, and a row for each independent unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from panelsift.preprocessing.training import TrainingSet
 from panelsift.stats.mixed_model import compare_classes
 
 _BLOCK = 1 << 18
+# A table of more values than this is read from memory, and one pass then costs much the same for several features.
+_MOST_CACHED, _READ_AHEAD = 4_000_000, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +40,23 @@ class Design:
         return means - basis @ (basis.T @ means)
 
 
-class Features(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Features:
     """Every column of `TrainingSet.everything`, standardised again. `spread` is what each was divided by."""
 
+    # In single precision.
     x: Floats
     spread: Floats
+    _rows: dict[int, Floats] = field(default_factory=dict)
+
+    def correlations(self, features: list[int], promise: Floats) -> Floats:
+        """A row for each of these with all. Features of high `promise` are the likeliest to be asked for next."""
+        if new := [feature for feature in features if feature not in self._rows]:
+            if self.x.size > _MOST_CACHED:
+                likely = np.argsort(-promise, kind="stable")[: len(self._rows) + _READ_AHEAD].tolist()
+                new += [feature for feature in likely if feature not in self._rows and feature not in new][:_READ_AHEAD]
+            self._rows.update(zip(new, self.x.take(new, axis=1).T @ self.x / len(self.x), strict=True))
+        return np.array([self._rows[feature] for feature in features], dtype=np.float64)
 
 
 class Target(NamedTuple):
@@ -72,24 +86,29 @@ def design_of(training: TrainingSet) -> Design:
 def features_of(training: TrainingSet) -> Features:
     design, x = training.once(design_of), training.everything.x
     if len(design.first) == len(x) and not design.covariates.size:
-        return Features(x, np.ones(x.shape[1]))
-    left, spread = np.empty((len(design.first), x.shape[1]), x.dtype), np.empty(x.shape[1])
-    width = max(64, _BLOCK // len(x))
-    for block in (slice(start, start + width) for start in range(0, x.shape[1], width)):
-        residuals = design.residuals(x[:, block])
-        sizes = np.sqrt(np.einsum("np,np->p", residuals, residuals) / len(left))
-        # What is left of a covariate itself is rounding error, which must not be magnified.
-        left[:, block], spread[block] = (
-            residuals / np.where(sizes > 1e-4, sizes, np.inf),
-            np.where(sizes > 1e-4, sizes, 1),
-        )
-    return Features(left, spread)
+        return Features(x.astype(np.float32, copy=False), np.ones(x.shape[1]))
+    means = _unit_means(x, design.unit_of, len(design.first))
+    basis, left = design.basis.astype(x.dtype), np.empty(means.shape, np.float32)
+    explained, squares, height = basis.T @ means, np.zeros(x.shape[1]), max(16, _BLOCK // x.shape[1])
+    for rows in (slice(start, start + height) for start in range(0, len(left), height)):
+        np.subtract(means[rows], basis[rows] @ explained, out=left[rows], casting="same_kind")
+        squares += np.einsum("np,np->p", left[rows], left[rows])
+    spread = np.sqrt(squares / len(left))
+    # What is left of a covariate itself is rounding error, which must not be magnified.
+    left *= np.where(spread > 1e-3, 1 / spread.clip(1e-3), 0).astype(np.float32)
+    return Features(left, np.where(spread > 1e-3, spread, 1))
 
 
 def target_of(fold: Fold) -> Target:
     design = fold.training.once(design_of)
     left = design.residuals(fold.outcome.target(design.covariates))
     return Target(left / np.maximum(left.std(axis=0), 1e-150), span(left) * np.sqrt(len(left)))
+
+
+def correlations_of(fold: Fold) -> Floats:
+    """A row a feature, and a column for each of the whitened target's."""
+    x = fold.training.once(features_of).x
+    return (fold.once(target_of).whitened.T.astype(x.dtype) @ x / len(x)).T.astype(np.float64)
 
 
 def screen_of(fold: Fold) -> Screen:
@@ -101,9 +120,8 @@ def screen_of(fold: Fold) -> Screen:
         tests = compare_classes(x, outcome.strata, len(outcome.levels), subjects)
         f, p_values = tests.f, tests.p_value
     else:
-        x, target = fold.training.once(features_of).x, fold.once(target_of).whitened
-        explained = ((target.T.astype(x.dtype) @ x / len(x)).astype(np.float64) ** 2).sum(axis=0)
-        df1 = target.shape[1]
+        correlations = fold.once(correlations_of)
+        explained, df1 = (correlations**2).sum(axis=1), correlations.shape[1]
         df2 = max(design.degrees_of_freedom - df1, 1)
         f = np.where(explained > 0, explained / np.maximum(1 - explained, 1e-12) * df2 / df1, np.nan)
         p_values = fdtrc(df1, df2, f)

@@ -10,16 +10,21 @@ weights.
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.linalg import qr, svd
 
+from panelsift.base.groups import scattered
 from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.base.work import Work
 from panelsift.models.recipe import Fold
-from panelsift.selection.problem import features_of, target_of
+from panelsift.preprocessing.training import TrainingSet
+from panelsift.selection.problem import Features, correlations_of, features_of, target_of
 from panelsift.selection.query import Query
-from panelsift.selection.ridge import ridge_work, spectrum_of
+from panelsift.selection.ridge import MOST_DECOMPOSED, spectrum_of, spectrum_work
 
 _COMPONENTS = 32
 _OWN_WEIGHT = 0.9
+# How far the shared part is doubted where the components hardly follow the target.
+_DOUBT = 0.3
 _FACTOR_SHARE = 0.5
 # With no signal at all. It falls as the strongest links grow.
 _DIAGONAL_SHARE = 0.6
@@ -27,13 +32,15 @@ _DIAGONAL_SHARE = 0.6
 _PENALTY = 0.5
 # Past this many units the raw covariances are steady, and the rebuilding fades out.
 _FADE_UNITS = 300
+# So many units are enough to find a large study's components.
+_COMPONENT_UNITS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Taught:
     """Features are positions among the columns that passed the fold's filter."""
 
-    x: Floats
+    features: Features
     # A row a feature, and a column for each of the whitened target's.
     link: Floats
     # The part of the covariance that the leading components give is `loadings.T @ loadings`.
@@ -44,23 +51,21 @@ class Taught:
 
     def covariance(self, features: Ints) -> Floats:
         """Of some features with one another."""
-        x, loadings = self.x[:, features].astype(np.float64), self.loadings[:, features].astype(np.float64)
+        x, loadings = (values.take(features, axis=1).astype(np.float64) for values in (self.features.x, self.loadings))
         covariance = self.sample_share * (x.T @ x) / len(x) + loadings.T @ loadings
         np.fill_diagonal(covariance, 1)
         return covariance
 
-    def merits(self, panel: list[int], eligible: Bools) -> Floats:
-        """That of `panel` with each eligible feature added in turn."""
+    def merits(self, panel: list[int], eligible: Bools, before: Floats | None = None) -> Floats:
+        """That of `panel` with each eligible feature added in turn. Those of the step `before` only save time."""
         if not panel:
             return np.where(eligible, (self.link**2).sum(axis=1), -np.inf)
-        for feature in set(panel) - self._rows.keys():
-            row = (
-                self.sample_share / len(self.x) * (self.x[:, feature] @ self.x)
-                + self.loadings[:, feature] @ self.loadings
-            )
-            row[feature] = 1
-            self._rows[feature] = row
-        rows = np.array([self._rows[feature] for feature in panel], dtype=np.float64)
+        if new := [feature for feature in panel if feature not in self._rows]:
+            sample = self.features.correlations(new, (self.link**2).sum(axis=1) if before is None else before)
+            rows = self.sample_share * sample + self.loadings[:, new].T @ self.loadings
+            rows[np.arange(len(new)), new] = 1
+            self._rows.update(zip(new, rows, strict=True))
+        rows = np.array([self._rows[feature] for feature in panel])
         whiten = np.linalg.inv(np.linalg.cholesky(rows[:, panel]))
         explained, known = whiten @ rows, whiten @ self.link[panel]
         gains = ((self.link - explained.T @ known) ** 2).sum(axis=1) / (1 - (explained**2).sum(axis=0)).clip(1e-4)
@@ -75,7 +80,7 @@ class Taught:
             chosen, merits, unchanged = [int(first)], [], 0
             for _ in range(6 * max(free, 1)):
                 dropped = chosen.pop(0) if len(chosen) >= free else None
-                merits.append(self.merits(required + chosen, eligible))
+                merits.append(self.merits(required + chosen, eligible, merits[-1] if merits else None))
                 chosen.append(int(merits[-1].argmax()))
                 unchanged = unchanged + 1 if chosen[-1] == dropped else 0
                 if unchanged >= free:
@@ -89,47 +94,65 @@ class Taught:
 
     def extended(self, panel: list[int], size: int, eligible: Bools) -> list[int]:
         """By adding the best feature, one after another."""
-        while len(panel) < size and np.isfinite((merits := self.merits(panel, eligible)).max()):
+        merits = None
+        while len(panel) < size and np.isfinite((merits := self.merits(panel, eligible, merits)).max()):
             panel = [*panel, int(merits.argmax())]
         return panel
 
 
 def taught_of(fold: Fold, query: Query) -> Taught:
-    x, target = fold.training.once(features_of).x, fold.once(target_of).whitened
-    (values, vectors), (n, n_features) = fold.training.once(spectrum_of), x.shape
-    target, components = target.astype(x.dtype), vectors[:, : min(_COMPONENTS, n // 2)].astype(x.dtype)
+    features, raw = fold.training.once(features_of), fold.once(correlations_of)
+    x, n = features.x, len(features.x)
+    target, (components, loadings) = fold.once(target_of).whitened.astype(x.dtype), fold.training.once(_components_of)
     shares = (1 - np.arange(components.shape[1]) / _COMPONENTS) ** 2
-    loadings, effects = components.T @ x / n**0.5, components.T @ target / n**0.5
-    raw, shared = x.T @ target / n, loadings.T @ (shares[:, None] * effects)
+    effects = components.T @ target / n**0.5
+    shared = loadings.T @ (shares[:, None] * effects)
 
     own = raw - shared
     own_variance = (1 - shares @ loadings**2).clip(0.01) * max(1 - shares @ (effects**2).mean(axis=1), 0.01) / n
     kept = _kept_share((own**2).sum(axis=1) / own_variance, target.shape[1])
     kept[query.required_places(fold)] = 1  # nothing chose them, so their effects are not flattered
 
-    retained = values / (values + _PENALTY * n_features)
-    leverage = (vectors**2 @ retained)[:, None]
-    left_out = (vectors @ (retained[:, None] * (vectors.T @ target)) - leverage * target) / (1 - leverage).clip(1e-4)
-    taught = x.T @ left_out.astype(x.dtype)
-    shared = (shared + taught * max(np.vdot(taught, raw), 0) / (np.vdot(taught, taught) + 1e-30)) / 2
+    if n <= MOST_DECOMPOSED:
+        taught = x.T @ _left_out_predictions(fold, target)
+        shared = (shared + taught * max(np.vdot(taught, raw), 0) / (np.vdot(taught, taught) + 1e-30)) / 2
     # The components' joint evidence, which is 1 on average where they have nothing to do with the target.
     evidence = n * np.average((effects**2).mean(axis=1), weights=shares * (loadings**2).sum(axis=1) + 1e-30)
     fade = min(1, _FADE_UNITS / n)
-    link = raw + fade * (shared * evidence / (evidence + 0.3) + _OWN_WEIGHT * kept[:, None] * own - raw)
+    link = raw + fade * (shared * evidence / (evidence + _DOUBT) + _OWN_WEIGHT * kept[:, None] * own - raw)
 
     strongest = n * np.sort((link**2).sum(axis=1))[-5:].mean()
     diagonal, factor = float(_DIAGONAL_SHARE / (1 + strongest / 5)), _FACTOR_SHARE * fade
     scaled_loadings = loadings * np.sqrt((1 - diagonal) * factor * shares[:, None]).astype(x.dtype)
-    return Taught(x, link, scaled_loadings, (1 - diagonal) * (1 - factor))
+    return Taught(features, link, scaled_loadings, (1 - diagonal) * (1 - factor))
 
 
 def taught_work(n_samples: int, n_features: int, size: int) -> Work:
     swaps = Work(calls=40, values=6 * size * n_features, products=3 * n_samples * n_features) * (4 * size)
-    return (
-        ridge_work(n_samples, n_features)
-        + swaps
-        + Work(300, 300 * n_features, 2 * _COMPONENTS * n_samples * n_features)
-    )
+    components = Work(300, 300 * n_features, 2 * _COMPONENTS * n_samples * n_features)
+    return spectrum_work(n_samples, n_features) + swaps + components
+
+
+def _components_of(training: TrainingSet) -> tuple[Floats, Floats]:
+    """The leading principal components, as orthonormal columns, and the features' loadings on them."""
+    x = training.once(features_of).x
+    if len(x) <= MOST_DECOMPOSED:
+        components = training.once(spectrum_of).vectors[:, : min(_COMPONENTS, len(x) // 2)]
+    else:  # by subspace iteration
+        some = x[scattered(len(x), _COMPONENT_UNITS)] if len(x) > _COMPONENT_UNITS else x
+        directions = np.random.default_rng(0).standard_normal((x.shape[1], min(_COMPONENTS, x.shape[1])), x.dtype)
+        for _ in range(2):
+            directions = qr(((some @ directions).T @ some).T, mode="economic", check_finite=False)[0]
+        components = svd(x @ directions, full_matrices=False, check_finite=False)[0]
+    return components, components.T @ x / len(x) ** 0.5
+
+
+def _left_out_predictions(fold: Fold, target: Floats) -> Floats:
+    """The teacher: what a ridge on every feature predicts of each unit without that unit."""
+    values, vectors = fold.training.once(spectrum_of)
+    retained = values / (values + _PENALTY * len(fold.training.everything.columns))
+    leverage = (vectors**2 @ retained)[:, None]
+    return (vectors @ (retained[:, None] * (vectors.T @ target)) - leverage * target) / (1 - leverage).clip(1e-4)
 
 
 def _kept_share(chi_squares: Floats, degrees: int) -> Floats:

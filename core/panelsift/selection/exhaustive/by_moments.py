@@ -109,5 +109,6 @@ class TaughtSearch(SeparationSearch):
     def fit(self, panel: Ints, *, for_calls: bool = True) -> Fit:
         scaled = self.scaled.narrowed(self._with_covariates(panel[None])[0])
         weights = np.linalg.solve(self.shortlist.covariance[np.ix_(panel, panel)], self.shortlist.link[panel])
-        scores = as_if_new(scaled.x[:, : len(panel)] @ weights, self.fold, len(panel), self.shortlist.counts[1])
+        counts = len(panel), len(panel) - len(self.query.required), self.shortlist.counts[1]
+        scores = as_if_new(scaled.x[:, : len(panel)] @ weights, self.fold, *counts)
         return linear_fit(self.fold, scaled, weights, scores, self.query.calls if for_calls else None)

@@ -133,7 +133,8 @@ class SizeCurve(Recipe):
             places = np.array(panel)
             link, covariance = TaughtSearch.moments(fold, self.query, self.query.classifier, places)
             scaled, weights = with_covariates(fold, places), np.linalg.solve(covariance, link)
-            scores = as_if_new(scaled.x[:, : len(panel)] @ weights, fold, len(panel), eligible.sum())
+            counts = len(panel), len(panel) - len(required), eligible.sum()
+            scores = as_if_new(scaled.x[:, : len(panel)] @ weights, fold, *counts)
             fits.append(linear_fit(fold, scaled, weights, scores, None))
         return fits
 

@@ -210,7 +210,7 @@ class Search:
             rows, unseen = split.fold.held_out, split.held_out[:, columns]
             probabilities[rows], scores[rows] = fitted.probabilities(unseen), fitted.linear_scores(unseen)
         n_chosen = len(panel) - len(query.required)
-        scores = as_if_new(scores[fold.training.rows], fold, n_chosen, self.shortlist.counts[1])
+        scores = as_if_new(scores[fold.training.rows], fold, len(panel), n_chosen, self.shortlist.counts[1])
         recalibration = regress(scores, fold.outcome)
         if n_classes == 2:
             # Where the held-out scores point the wrong way, the model must not be turned round.
