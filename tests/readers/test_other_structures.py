@@ -48,8 +48,26 @@ def test_a_second_table_far_down_is_found(load):
     assert load(content, header_row=603).samples[0] == "b0"
 
 
+def test_a_second_table_right_under_the_first(load):
+    assert "Row 3 of upload is a second header" in str(refusal(load, "Gene,a,b\nCRP,1.5,2.5\nGene,c,d\nHP,1.5,2.5\n"))
+
+
 def test_a_long_block_of_settings_is_passed_over(load):
     is_the_study(load(text([[f"setting {at}", at] for at in range(60)] + [[], *STUDY])))
+    assert load(
+        "# one, two; three\n" * 60 + text(table() + [[f"Z{at}", *[1.5] * 4] for at in range(20)], "\t")
+    ).features == list(PROTEINS)
+
+
+def test_long_ids_and_long_padding_leave_the_columns_as_they_are(load):
+    ids = [";".join(f"P{10000 + 200 * row + at}" for at in range(150)) for row in range(30)]
+    assert load(text([["Protein", "a", "b"], *([name, 1.5, 2.5] for name in ids)], "\t")).features == ids
+    is_the_study(load(text(STUDY) + "," * 400_000))
+
+
+def test_a_label_called_gene_does_not_turn_the_table(load):
+    assert load(text(table(gene=["BRCA1", "BRCA2"] * 6))).samples == IDS
+    assert load("#1.2\n2\t2\nName\tDescription\ta\tb\nCRP\tna\t1.5\t2.5\nHP\tna\t3.5\t4.5\n").samples == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -123,6 +141,10 @@ MANY = {f"G{at}A": RNG.normal(20, 2, N).tolist() for at in range(20)}
         ("taken", [5012023 + 2_000_000 * at for at in range(N)], "dates"),
         ("taken", [45000 + 17 * at for at in range(N)], "dates"),
         ("taken", [1_690_000_000 + 90_017 * at for at in range(N)], "dates"),
+        ("taken", [230101 + 2 * at for at in range(N)], "dates"),
+        ("taken", [45000.25 + 17 * at for at in range(N)], "dates"),
+        ("born", [1940 + 3 * at for at in range(N)], "dates"),
+        ("region", [10115] * N, "whole numbers"),
         ("region", [10115, 80331, 20095] * 4, "whole numbers"),
     ],
 )

@@ -226,6 +226,10 @@ def test_skylines_own_protein_abundances_are_kept(load):
     )
 
 
+def test_a_long_exports_feature_can_become_an_annotation(load):
+    assert load(MSSTATS, annotations=["HP"]).annotations["HP"] == [None, "5"]
+
+
 def test_what_people_add_to_an_export_changes_nothing(load):
     assert load(MSSTATS + "Total,,,,,,,1130\nChecked in May\n").sha256 == load(MSSTATS).sha256
     assert load("Protein.Group,Protein.Names,Genes,a,Remarks\nP02741,CRP_HUMAN,CRP,100,checked\n").samples == ["a"]

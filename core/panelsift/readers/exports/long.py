@@ -114,7 +114,7 @@ def _check_not_wide(scan: LongScan) -> None:
 
 def _annotations(scan: LongScan, export: LongExport, samples: list[str], codes: Ints) -> dict[str, Column]:
     table = scan.table
-    chosen = [table.find(name) for name in table.options.annotations]
+    chosen = [table.find(name) for name in table.options.annotations if name in table.names]
     required = {*chosen, *present(table, export.constant).values()}
     joined = present(table, export.joined + export.fraction).values()
     if varying := [table.names[column] for column in required if column not in scan.levels]:

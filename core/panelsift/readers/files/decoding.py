@@ -10,7 +10,7 @@ SAMPLE_BYTES = 8 * 2**20
 # One accented letter cannot tell code pages apart, so only the commonest is a candidate.
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 SEPARATORS = ",\t;|"
-SAMPLE_LINE_LENGTH = 800
+SAMPLE_LINE_LENGTH = 5000
 
 
 def find_encoding(start: bytes) -> str | None:

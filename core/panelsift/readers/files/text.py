@@ -20,7 +20,9 @@ from panelsift.readers.notes import Notes
 
 BLOCK_BYTES = 16 * 2**20
 MAX_LINES_IN_CELL = 100
-DIALECT_SAMPLE_LINES = 24
+DIALECT_LINES, DIALECT_CHARACTERS = 200, 16_000
+# How many cells beyond the header's are checked to be empty.
+SPARE_COLUMNS = 100
 
 # MaxQuant lists every spectrum of a protein in one cell.
 csv.field_size_limit(limits.MAX_LINE_BYTES)
@@ -54,8 +56,13 @@ class TextGrid:
 
     def _find_separator(self, skip: int) -> str:
         with self._open() as stream:
-            head = (line.decode().strip("\r\n") for line in islice(self._lines(stream), skip, None) if line.strip())
-            return find_separator(islice(head, DIALECT_SAMPLE_LINES))
+            lines: list[str] = []
+            for line in islice(filter(bytes.strip, islice(self._lines(stream), skip, None)), DIALECT_LINES):
+                lines.append(line.decode().strip("\r\n"))
+                if len(lines) > 3 and sum(map(len, lines)) > DIALECT_CHARACTERS:
+                    break
+        # The lines in between may be a long block of settings.
+        return find_separator(lines[:4] + lines[4:][-20:])
 
     def rows(self) -> Iterator[list[str]]:
         with self._open() as stream:
@@ -135,7 +142,7 @@ class TextGrid:
         n_lines = _count(block, "\n") + (not block.endswith(b"\n"))
         is_regular = _count(block, self.separator) == (width - 1) * n_lines + 1
         widest = width + 1 if is_regular else self._widest(block, width, n_rows)
-        mend = "Most of its lines are blank or far shorter than the longest: remove them."
+        mend = "Most of its lines are blank or far shorter than the header: remove them."
         limits.check_limit(self._source.name, n_lines * widest, max(4 * len(block), 20_000_000), "empty cells", mend)
         frame = pl.scan_csv(
             self.separator.encode() * (widest - width - 1) + block if widest > width + 1 else block,
@@ -160,10 +167,9 @@ class TextGrid:
         return batch.slice(1)
 
     def _widest(self, block: bytes, width: int, n_rows: int) -> int:
-        """At least the number of cells in the longest line. Warns of the first line that is too short."""
+        """How many columns to read, so that a surplus cell is seen. Warns of the first line that is too short."""
         lines = block.split(b"\n")
         counts = np.array([line.count(self.separator.encode()) + 1 for line in lines])
-        limits.check_limit(self._source.name, counts.max(), limits.MAX_COLUMNS, "columns")
         if not any(warning.code == "short_rows" for warning in self._notes.warnings):
             short = np.flatnonzero((counts < width) & (counts > 2)).tolist()
             # An odd number of quotes is a cell that goes on in another line.
@@ -175,7 +181,7 @@ class TextGrid:
                         "The last cells of such rows were read as missing. Check that none was lost from the middle.",
                     )
                     break
-        return int(counts.max())
+        return min(int(counts.max()), width + SPARE_COLUMNS)
 
     def _stray_quote(self, block: bytes, n_rows: int) -> InputError:
         lines = block.decode().split("\n")  # undecodable text is the other reason why Polars gives up

@@ -27,6 +27,8 @@ class Sides:
     first_is_text: bool
     # The names of the other columns that hold text.
     text_columns: list[str]
+    # The columns that are called like features, but in which a few values repeat.
+    repeating: set[str]
     # The share of rows that have text right across, as a row of labels has.
     label_rows: float
     sheet_ids: Collection[str]
@@ -48,6 +50,11 @@ class Sides:
             first=[cell for cell in table.column(used[0], rows) if cell],
             first_is_text=wordy[0],
             text_columns=[table.names[column] for column in used[1:][wordy[1:]]],
+            repeating={
+                table.names[column]
+                for column in used[wordy].tolist()
+                if names_features(table.names[column]) and 2 * len(set(table.column(column, rows))) < len(rows)
+            },
             label_rows=of_labels.mean(),
             sheet_ids=sheet_ids,
             annotations=table.options.annotations,
@@ -83,7 +90,7 @@ def _has_label_row(sides: Sides) -> bool:
 
 def _has_feature_column(sides: Sides) -> bool:
     texts = [sides.corner, *sides.text_columns] if sides.first_is_text else sides.text_columns
-    return any(map(names_features, texts)) and not _describe_samples(texts[1:])
+    return any(map(names_features, set(texts) - sides.repeating)) and not _describe_samples(texts[1:])
 
 
 def _has_clinical_column(sides: Sides) -> bool:
@@ -109,6 +116,7 @@ RULES: list[tuple[str, str, Callable[[Sides], bool]]] = [
         COLUMNS,
         lambda sides: names_features(sides.corner) and not _describe_samples(sides.header),
     ),
+    ("names with descriptions", COLUMNS, lambda sides: (sides.corner + sides.header[0]).lower() == "namedescription"),
     ("a column describes samples", ROWS, _has_clinical_column),
     (
         "sample names in the header",

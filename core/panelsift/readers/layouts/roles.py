@@ -30,8 +30,8 @@ SEEN = {
 }
 _DAY, _MONTH, _YEAR = "(?:0[1-9]|[12][0-9]|3[01])", "(?:0[1-9]|1[0-2])", "(?:19|20)[0-9]{2}"
 DATE_FORMS = (f"{_YEAR}{_MONTH}{_DAY}(?:[0-9]{{4}}|[0-9]{{6}})?", _DAY + _MONTH + _YEAR, _MONTH + _DAY + _YEAR)
-# Spreadsheets count days from 1900, and computers seconds from 1970: the years 1990 to 2040 in each.
-DAY_COUNTS, SECOND_COUNTS = (32_874, 51_136), (6.3e8, 2.2e9)
+# Years, a spreadsheet's days since 1900 and a computer's seconds since 1970, each up to the year 2040.
+DATE_RANGES = ((1900, 2040), (32_874, 51_136), (6.3e8, 2.2e9))
 
 
 def annotation_reasons(
@@ -149,15 +149,16 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
         found = {}
     fractional = varied & ~whole
     is_rare = len(large) <= min(10, fractional.sum() / 3)
-    among_logs = highest[fractional].max(initial=0) < LARGEST_LOG
-    for index in large:
-        if (is_rare or lowest[index] > 1e6) and _are_dates(values[:, index], is_rare):
+    among_logs = fractional.sum() >= 20 and np.quantile(highest[fractional], 0.9) < LARGEST_LOG
+    for index in np.flatnonzero(numeric & (lowest > MAX_CODE) & (whole | (among_logs & (lowest >= 1000)))).tolist():
+        if not is_rare and lowest[index] < 1e6:
+            continue
+        numbers = values[~np.isnan(values[:, index]), index]
+        has_few_levels = 2 <= len(np.unique(numbers)) <= min(MAX_CODE, len(numbers) / 4) if is_rare else False
+        if _are_dates(numbers, is_rare):
             found[index] = DATES
-        elif is_rare and lowest[index] > MAX_CODE:
-            numbers = values[~np.isnan(values[:, index]), index]
-            has_few_levels = len(np.unique(numbers)) <= min(MAX_CODE, len(numbers) / 4)
-            if has_few_levels or (among_logs and lowest[index] >= 1000 and fractional.sum() >= 20):
-                found[index] = WHOLE
+        elif is_rare and whole[index] and (has_few_levels or (among_logs and lowest[index] >= 1000)):
+            found[index] = WHOLE
     if len(values) >= MIN_INDEX_ROWS:
         for index in np.flatnonzero(whole & np.isin(lowest, (0, 1)) & (highest - lowest == len(values) - 1)).tolist():
             if (np.diff(np.sort(values[:, index])) == 1).all():
@@ -165,13 +166,16 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
     return found if len(found) < numeric.sum() else {}
 
 
-def _are_dates(values: Floats, among_fractions: bool) -> bool:
-    numbers = values[~np.isnan(values)]
-    if len(numbers) < 4:
-        return False
-    if among_fractions and any(low < numbers.min() < numbers.max() < high for low, high in (DAY_COUNTS, SECOND_COUNTS)):
-        return True
-    return any(all(re.fullmatch(form, f"{number:08.0f}") for number in numbers) for form in DATE_FORMS)
+def _are_dates(numbers: Floats, among_fractions: bool) -> bool:
+    """Eight digits seldom all make a date by chance. Fewer count only where few other columns are whole numbers."""
+    if among_fractions and len(numbers) >= 6:
+        if any(low < numbers.min() < numbers.max() < high for low, high in DATE_RANGES):
+            return True
+        if all(re.fullmatch(f"[0-9]{{2}}{_MONTH}{_DAY}", f"{number:.0f}") for number in numbers):
+            return True
+    return len(numbers) >= 4 and any(
+        all(re.fullmatch(form, f"{number:08.0f}") for number in numbers) for form in DATE_FORMS
+    )
 
 
 def check_shape(table: Table, n_samples: int, n_features: int) -> None:

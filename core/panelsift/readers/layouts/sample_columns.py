@@ -19,8 +19,8 @@ from panelsift.readers.tables.numbers import GARBLED, NUMBER
 from panelsift.readers.tables.table import Table
 
 _KIND = (
-    "(?P<quantity>(?:(?:raw|norm|normali[sz]ed|log2|lfq|maxlfq|total|unique|spectral|psm|peptides?|spec)[ _.]?){0,2}"
-    "(?:abundances?|intensity|area|height|ibaq|lfq|top3|quantity|counts?|psms|peptides|coverage|raw|normali[sz]ed))"
+    "(?P<quantity>#?(?:(?:raw|norm|normali[sz]ed|log2|lfq|maxlfq|total|unique|spectral|psm|peptides?|spec)[ _.]?){0,2}"
+    "(?:abundances?|intensity|area|height|ibaq|lfq|top3|quantity|counts?|psms|spec|spectra|peptides|coverage|raw|normali[sz]ed))"
 )
 QUANTITY = [
     re.compile(pattern, re.I) for pattern in (f"{_KIND}[ _.:]+(?P<sample>.+)", f"(?P<sample>.+?)[ _.:]+{_KIND}")
@@ -72,11 +72,17 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
         cells.states[np.ix_(rows, measured)].T,
         lambda found: table.row_texts(rows[found].tolist(), measured.tolist()),
     )
+    if again := [index for index in reasons if titles[index] == table.names[id_column]]:
+        raise InputError(
+            f"Row {table.row_number(rows[again[0]])} of {table.name} is a second header. Delete it, or put an empty "
+            "row above it and choose a table with `header_row`."
+        )
     described = table.row_texts(rows[list(reasons)].tolist(), measured.tolist())
     feature_rows = np.delete(rows, list(reasons))
     roles.check_shape(table, len(measured), len(feature_rows))
     values = cells.numbers(feature_rows, measured, " If the column is no sample, list it in `drop_samples`.")
     mend = " Or set `feature_id` to a column whose names are all different."
+    mend += " If the table has a row for each measurement, set `layout` to `long`."
     row_numbers = [table.row_number(row) for row in feature_rows]
     features = distinct_names(table, "feature name", table.column(id_column, feature_rows), "row", row_numbers, mend)
     header = vocabulary.run_names([sample_of.get(column, table.names[column]) for column in measured])
@@ -91,7 +97,14 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
     }
     return Dataset(
         values=np.ascontiguousarray(values.T),
-        samples=distinct_names(table, "sample id", [*header], "column", (measured + 1).tolist()),
+        samples=distinct_names(
+            table,
+            "sample id",
+            [*header],
+            "column",
+            (measured + 1).tolist(),
+            " If the ids are in another row, set `header_row`.",
+        ),
         features=features,
         annotations=annotations(table, zip((titles[index] or "?" for index in reasons), described, strict=True)),
         feature_info=feature_info(

@@ -71,7 +71,7 @@ def _check_not_long(dataset: Dataset, table: Table) -> None:
     ]
     if dataset.has_ids:
         found = [name for name in found if is_named(vocabulary.ACCESSION, name)]
-    elif not found and len(dataset.features) <= 2:
+    if not found and len(dataset.features) <= 2:
         for pair in combinations(repeating, 2):
             if len(set(zip(*(repeating[name] for name in pair), strict=True))) == n_rows:
                 found += [name for name in pair if name in unexplained and len(set(repeating[name])) > 2]

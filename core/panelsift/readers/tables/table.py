@@ -131,7 +131,7 @@ def find_header(grid: Grid, name: str) -> tuple[int, list[str]]:
         if filled := len(list(filter(str.strip, row))):
             head.append((number, row, filled))
         n_cells += filled
-        if len(head) >= 40 or (len(head) >= 3 and n_cells > 30_000):
+        if sum(count > 1 for *_, count in head) >= 40 or (len(head) >= 3 and n_cells > 30_000):
             break
     if not head:
         raise InputError(f"{name} is empty. Upload a table with a header row.")
