@@ -9,6 +9,7 @@ from pydantic import Field
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.schema import Bools, Finding, Floats, Ints, Schema, optional
 from panelsift.data.dataset import Dataset, plain_level
+from panelsift.data.levels import shifts_onto
 from panelsift.models.model import Model
 from panelsift.preprocessing.transforms import detected
 
@@ -69,20 +70,23 @@ def model_inputs(model: Model, dataset: Dataset, rows: Ints | slice = slice(None
     # Format 1 does not say how its peptides were summarised, but it knew only the median.
     summary = model.summary if model.format_version > 1 else "median"
     if summary and dataset.summary and summary != dataset.summary:
-        option = "median" if summary == "median" else "median_polish"
+        if "median" in (summary, dataset.summary):
+            mend = f"Upload the file again with the option `summary` set to {summary.removesuffix('_to_reference')!r}"
+        else:
+            mend = "Upload TMT plexes with a `Norm` channel exactly if the model's had one"
         raise InputError(
             f"The model's proteins were summarised by {summary!r}, and this dataset's by {dataset.summary!r}, "
-            f"which gives other values. Upload the file again with the option `summary` set to {option!r}, "
-            "or fit the model to these values with a `model_update` of its weights.",
+            f"which gives other values. {mend}, or fit the model to these values with a `model_update` of its weights.",
             code="summary_differs",
             field="dataset_id",
         )
     categories, columns = model.categories or {}, []
+    shifts = shifts_onto(dataset, model.peptide_offsets or {}, model.features)
     for name in model.input_features:
         if name in categories:
             columns += model.levels_as_columns(name, np.array(dataset.column(name), dtype=object)[rows])
         else:
-            columns.append(dataset.numbers(name)[rows])
+            columns.append(dataset.numbers(name)[rows] + shifts.get(name, 0))
     values = np.column_stack(columns).astype(np.float64, copy=False)
     if model.zeros_missing is None and dataset.zeros_missing:  # format 1 leaves it to the file
         values[:, : model.n_measured][values[:, : model.n_measured] == 0] = np.nan

@@ -60,7 +60,7 @@ def test_a_long_block_of_settings_is_passed_over(load):
 
 
 def test_long_ids_and_long_padding_leave_the_columns_as_they_are(load):
-    ids = [";".join(f"P{10000 + 200 * row + at}" for at in range(150)) for row in range(30)]
+    ids = [";".join(f"P{10000 + 200 * row + at}" for at in range(150 - row)) for row in range(30)]
     assert load(text([["Protein", "a", "b"], *([name, 1.5, 2.5] for name in ids)], "\t")).features == ids
     is_the_study(load(text(STUDY) + "," * 400_000))
 

@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import panelsift
 from panelsift.audit.merge import merge_datasets
 from panelsift.base.arrays import json_array, json_value
 from panelsift.base.errors import InputError
 from panelsift.data.dataset import Dataset
+from panelsift.prediction import predict_dataset
 from panelsift.readers.exports.median_polish import median_polish
 from tests.readers.files import codes, dropped, same, text
 
@@ -176,6 +178,70 @@ def test_cohorts_with_other_peptides_are_merged_on_one_level(load):
 def test_a_dataset_of_the_first_release_knows_its_summary(load, columns, summary):
     arrays = replace(load(msstats({"CRP": TRUTH})), details={"columns": columns}).to_arrays()
     assert Dataset.from_arrays(arrays).summary == "median_polish"
-    added = ("summary", "peptide_offsets", "zeros_missing", "below_limit")
+    added = ("summary", "peptide_offsets", "peptide_hashes", "zeros_missing", "below_limit")
     header = {key: value for key, value in json_value(arrays["header"]).items() if key not in added}
     assert Dataset.from_arrays(arrays | {"header": json_array(header)}).summary == summary
+
+
+LABEL = {"column": "group", "positive": "case"}
+EVALUATION = {"kind": "model_evaluation", "label": LABEL}
+
+
+def cohort(seed):
+    """Six proteins by four peptides by 40 runs. The first protein is twice as high in cases."""
+    rng = np.random.default_rng(seed)
+    proteins = rng.normal(0, 0.25, (6, 1, 40)) + (np.arange(6) == 0)[:, None, None] * (np.arange(40) % 2)
+    return proteins + np.array([24, 19, 17, 16])[:, None] + rng.normal(0, 0.1, (6, 4, 40))
+
+
+def upload(load, logs, prefix, **options):
+    runs = [f"{prefix}{number:03}" for number in range(logs.shape[2])]
+    sheet = text([["run", "group"], *([run, ["control", "case"][at % 2]] for at, run in enumerate(runs))])
+    return load(msstats({f"G{at}A": peptides for at, peptides in enumerate(logs)}, runs), sheet, **options)
+
+
+def locked(dataset):
+    spec = {"kind": "panel_search", "label": LABEL, "panel_size": 1, "nested": {"folds": 3, "repeats": 1}}
+    return panelsift.run(spec, dataset).lock()
+
+
+@pytest.fixture(scope="module")
+def training():
+    logs = cohort(0)
+    logs[:, 3] = np.nan
+    return logs
+
+
+@pytest.fixture(scope="module")
+def model(load, training):
+    return locked(upload(load, training, "a"))
+
+
+@pytest.mark.parametrize("peptides", [[0, 1, 2, 3], [0], [2, 3]])
+def test_a_model_calls_a_file_with_other_peptides_rightly(load, model, peptides):
+    logs = np.where(np.isin(np.arange(4), peptides)[:, None], cohort(1), np.nan)
+    calls = [prediction.call for prediction in predict_dataset(model, upload(load, logs, "b"))]
+    assert np.mean(np.array(calls) == ["control", "case"] * 20) >= 0.9
+    assert [prediction.call for prediction in predict_dataset(model, upload(load, logs[:, :, :1], "b"))] == calls[:1]
+
+
+def test_a_panel_measured_by_other_peptides_is_refused_and_can_be_refitted(load, model):
+    other = upload(load, np.where((np.arange(4) == 3)[:, None], cohort(1), np.nan), "b")
+    with pytest.raises(InputError, match=r"none of the model's peptides.*`model_update`"):
+        predict_dataset(model, other)
+    refitted = panelsift.run({"kind": "model_update", "update": "weights", "label": LABEL}, other, model=model).lock()
+    assert len(predict_dataset(refitted, other)) == 40
+
+
+def test_a_model_of_the_median_takes_a_file_uploaded_as_its_refusal_says(load, training):
+    old = locked(upload(load, training, "a", summary="median"))
+    with pytest.raises(InputError, match="`summary` set to 'median'"):
+        predict_dataset(old, upload(load, cohort(1), "b"))
+    assert len(predict_dataset(old, upload(load, cohort(1), "b", summary="median"))) == 40
+
+
+def test_training_runs_stay_used_when_they_are_polished_with_other_runs(load, model, training):
+    mixed = np.concatenate([training[:, :, :10], cohort(2)[:, :, :30]], axis=2)
+    with pytest.raises(InputError, match="10 "):
+        panelsift.run(EVALUATION, upload(load, mixed, "b"), model=model)
+    assert panelsift.run(EVALUATION, upload(load, cohort(2), "b"), model=model).result.samples.used == 40

@@ -65,6 +65,9 @@ def merge_datasets(cohorts: Mapping[str, Dataset]) -> Dataset:
         logged=logged,
         summary=levels.summary,
         peptide_offsets=levels.offsets,
+        peptide_hashes=[mark for part in datasets for mark in part.peptide_hashes or [""] * len(part.samples)]
+        if levels.summary
+        else None,
         zeros_missing=all(part.zeros_missing for part in datasets),
         below_limit=all(part.below_limit for part in datasets),
         has_ids=all(part.has_ids for part in datasets),

@@ -55,6 +55,8 @@ class Dataset:
     summary: str | None = None
     # By feature. A median polish leaves each protein at a level that depends on which peptides the file holds.
     peptide_offsets: dict[str, Offsets] = field(default_factory=dict)
+    # A hash of each sample's peptides, or "" where they say too little. A polished value depends on the other samples.
+    peptide_hashes: list[str] | None = None
     # Whether a zero stands for "not detected". `values` may still hold such zeros, and `measured` does not.
     zeros_missing: bool = False
     # Whether the missing values are known to lie below the limit of detection.
@@ -141,6 +143,7 @@ class Dataset:
             values=self.values[rows],
             samples=[self.samples[row] for row in rows],
             annotations={name: [cells[row] for row in rows] for name, cells in self.annotations.items()},
+            peptide_hashes=self.peptide_hashes and [self.peptide_hashes[row] for row in rows],
             inherited_fingerprints=hashes and [hashes[row] for row in rows],
         )
 

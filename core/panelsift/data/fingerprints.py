@@ -48,6 +48,7 @@ def development_marks(dataset: Dataset, rows: Ints, panel_features: Sequence[str
         marks.update(fullest, other[:_MOST_IN_MODEL])
     # Coarse data, such as counts, can be recognised only by all their values.
     unmarked = np.delete(some, profiles.rarer_than(_sure_chance(len(rows)), LADDERS[0])[0])
+    marks.update(filter(None, _peptide_marks(dataset, rows[some])))
     return sorted(marks.union(*(part.values() for part in _whole_marks(dataset, rows[unmarked]))))
 
 
@@ -55,7 +56,7 @@ def all_marks(dataset: Dataset, rows: Ints, panels: Panels = ()) -> list[str]:
     """Marks for an index, in which `share_samples` compares two sets of samples without the values of either."""
     some = rows[evenly_spaced(len(rows), _MOST_INDEXED)]
     of_panels = list(_signatures(dataset, some, panels))
-    marks = {*_sketches(dataset, some)}
+    marks = {*_sketches(dataset, some), *_peptide_marks(dataset, rows)}
     for with_ids, whole in enumerate(_whole_marks(dataset, rows)):
         n_rivals = 1 if with_ids else max(len(rows), _SMALLEST_COHORT)
         if whole and _chance_of_equal_values(dataset, in_any_order=not with_ids) * n_rivals * len(rows) < _FALSE_MATCH:
@@ -86,6 +87,7 @@ def recognised(marks: Collection[str], dataset: Dataset, rows: Ints, panels: Pan
                 chance = _chance_of_equal_values(dataset, in_any_order=not with_ids) * (1 if with_ids else len(exact))
                 found[same] = bdtrc(len(same) - 1, len(whole), min(chance, 1)) < _FALSE_MATCH
         found[some] |= [mark in exact for mark in _sketches(dataset, rows[some])]
+        found |= np.array([mark in exact for mark in _peptide_marks(dataset, rows)], dtype=bool)
     sure = np.array([int(mark, 16) for mark in marks if len(mark) == _EXACT_LENGTH // 2], dtype=np.uint64)
     weak = np.array([int(mark[1:], 16) for mark in marks if mark.startswith(_WEAK)], dtype=np.uint64)
     found[some] |= _among(Signatures.of(dataset.values[rows[some]]), sure)
@@ -102,6 +104,10 @@ def recognised(marks: Collection[str], dataset: Dataset, rows: Ints, panels: Pan
 def are_exact(marks: Collection[str]) -> bool:
     """Whether any rounding would hide these samples, as it does from the marks of release 0.1.0."""
     return all(len(mark) == _EXACT_LENGTH for mark in marks)
+
+
+def _peptide_marks(dataset: Dataset, rows: Ints) -> list[str]:
+    return [dataset.peptide_hashes[row] if dataset.peptide_hashes else "" for row in rows.tolist()]
 
 
 def _signatures(dataset: Dataset, rows: Ints, panels: Panels) -> Iterator[Signatures]:

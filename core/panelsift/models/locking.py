@@ -5,6 +5,7 @@ import numpy as np
 from panelsift.base.randomness import stream
 from panelsift.base.schema import Floats, Ints, defined
 from panelsift.data.fingerprints import development_marks
+from panelsift.data.levels import kept_offsets
 from panelsift.models.assay import describe_assay
 from panelsift.models.model import FrozenPreprocessing, Model, TestVector
 from panelsift.models.recipe import Fit
@@ -43,6 +44,9 @@ def lock_model(fit: Fit, development: Ints | None = None) -> Model:
         preprocessing=FrozenPreprocessing.of(training.measurement, chain, len(sources), measured),
         zeros_missing=study.dataset.zeros_missing,
         summary=study.dataset.summary,
+        peptide_offsets=kept_offsets(
+            study.dataset, [study.features[column] for column in markers] + sources, predictor.features
+        ),
         most_missing=most_missing(measured[:, ~is_covariate]),
         expected=fit.expected,
         assay=describe_assay(
@@ -78,6 +82,7 @@ def adjusted_model(model: Model, fit: Fit, study: Study) -> Model:
         ),
         zeros_missing=study.dataset.zeros_missing if model.zeros_missing is None else model.zeros_missing,
         summary=model.summary or study.dataset.summary,
+        peptide_offsets=model.peptide_offsets or kept_offsets(study.dataset, model.input_features, model.features),
         most_missing=most_missing(measured[:, is_panel]),
         assay=describe_assay(
             study, model.features, measured, is_marker, unit, lambda x: predictor.predict(chain.apply(x))

@@ -133,6 +133,9 @@ class Model(Predictor):
     preprocessing: FrozenPreprocessing
     zeros_missing: bool | None = optional("Whether a marker's zero is read as not detected")
     summary: str | None = optional("How peptides were summarised to proteins in the training data")
+    peptide_offsets: dict[str, dict[str, float]] | None = optional(
+        "By input, each peptide's log2 intensity less its protein's. They put another file on the training level"
+    )
     most_missing: int | None = optional("A sample that lacks more of the markers gets no call")
     expected: Expected | None = optional()
     assay: Assay | None = optional()
@@ -206,6 +209,8 @@ class Model(Predictor):
             features=[new[name] for name in self.features],
             covariates=self.covariates and [new[name] for name in self.covariates],
             categories=self.categories and {names.get(name, name): levels for name, levels in self.categories.items()},
+            peptide_offsets=self.peptide_offsets
+            and {names.get(name, name): own for name, own in self.peptide_offsets.items()},
             stages=[
                 stage.model_copy(update={"features": [new[name] for name in stage.features]}) for stage in self.stages
             ],

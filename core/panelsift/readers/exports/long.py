@@ -96,6 +96,7 @@ def read_long(table: Table, export: LongExport) -> Dataset:
         logged=export.logged if summary or quantity in present(table, export.quantities).values() else None,
         summary=summary.name if summary else None,
         peptide_offsets=dict(zip(features, compress(summary.offsets, keep_feature), strict=False)) if summary else {},
+        peptide_hashes=list(compress(summary.hashes, keep_sample)) or None if summary else None,
         zeros_missing=export.zero_is_missing and not summary,
         below_limit=has_zeros,
         subject=None

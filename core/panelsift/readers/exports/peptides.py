@@ -1,6 +1,7 @@
 """From a row for each peptide or transition to a value for each protein, in log2."""
 
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from panelsift.readers.exports.median_polish import median_polish
 
 # How many of a protein's peptides, those seen most often, are kept for comparing its level with another file's.
 COMPARED_PEPTIDES = 20
+MIN_HASHED_PEPTIDES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Summary:
     # For all the samples and features of the scan, dropped ones included.
     values: Floats
     offsets: list[Offsets]
+    hashes: list[str]
 
 
 def summarise(scan: LongScan, rows: dict[str, NDArray[Any]], is_reference: Bools) -> Summary:
@@ -48,7 +51,7 @@ def summarise(scan: LongScan, rows: dict[str, NDArray[Any]], is_reference: Bools
     table.notes.columns["summary"] = f"{table.options.summary.replace('_', ' ')} of {of}"
     if table.options.summary == "median":
         pairs = rows["sample"][used] * np.int32(n_features) + rows["feature"][used]
-        return Summary("median", medians(pairs, logs[used], (shape[0], n_features)), [])
+        return Summary("median", medians(pairs, logs[used], (shape[0], n_features)), [], [])
 
     # MSstats too keeps the highest of the rows for one peptide and sample.
     matrix = _highest(cells[used], logs[used], shape).T
@@ -66,8 +69,8 @@ def summarise(scan: LongScan, rows: dict[str, NDArray[Any]], is_reference: Bools
     for peptide in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
         if len(own := offsets[proteins[peptide]]) < COMPARED_PEPTIDES:
             name = "_".join(plain_level(part) for part in keys[peptide][1:] if part not in NO_ID)
-            own[name + RATIO if is_ratio[proteins[peptide]] else name] = float(effects[peptide])
-    return Summary("median_polish", values, offsets)
+            own[name + RATIO if is_ratio[proteins[peptide]] else name] = round(float(effects[peptide]), 6)
+    return Summary("median_polish", values, offsets, _hashes(matrix))
 
 
 def _to_reference(scan: LongScan, matrix: Floats, proteins: Ints, is_reference: Bools) -> Summary:
@@ -87,7 +90,19 @@ def _to_reference(scan: LongScan, matrix: Floats, proteins: Ints, is_reference: 
         values[own] = found - references[-1]
     level = pl.DataFrame(np.array(references), orient="row", nan_to_null=True).median().to_numpy()[0]
     offsets = [{} if np.isnan(own) else {"reference": -own} for own in level.tolist()]
-    return Summary("median_polish_to_reference", values + level, offsets)
+    return Summary("median_polish_to_reference", values + level, offsets, _hashes(matrix))
+
+
+def _hashes(matrix: Floats) -> list[str]:
+    """Of each sample's peptides, in any order. Strangers could share a few values, or those that others here share."""
+    seen = ~np.isnan(matrix)
+    sums = matrix.view(np.uint64).sum(axis=0, where=seen)
+    _, which, counts = np.unique(sums, return_inverse=True, return_counts=True)
+    is_telling = (seen.sum(axis=0) >= MIN_HASHED_PEPTIDES) & (counts[which] == 1)
+    return [
+        blake2b(total.tobytes(), digest_size=16).hexdigest() if telling else ""
+        for total, telling in zip(sums, is_telling, strict=True)
+    ]
 
 
 def _highest(cells: NDArray[Any], values: Floats, shape: tuple[int, int]) -> Floats:

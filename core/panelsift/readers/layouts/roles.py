@@ -149,7 +149,7 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
         found = {}
     fractional = varied & ~whole
     is_rare = len(large) <= min(10, fractional.sum() / 3)
-    among_logs = fractional.sum() >= 20 and np.quantile(highest[fractional], 0.9) < LARGEST_LOG
+    among_logs = fractional.sum() >= 20 and np.quantile(highest[fractional], 0.75) < LARGEST_LOG
     for index in np.flatnonzero(numeric & (lowest > MAX_CODE) & (whole | (among_logs & (lowest >= 1000)))).tolist():
         if not is_rare and lowest[index] < 1e6:
             continue
