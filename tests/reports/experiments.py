@@ -20,6 +20,9 @@ ILL, WELL = "<b>ill</b>", "_$well$"
 DATASET_NAME = '<script>alert("x")</script>'
 
 LABEL = {"column": "diagnosis", "positive": ILL}
+SURVIVAL = {"type": "survival", "time": "months", "event": "status"}
+NUMBER = {"type": "continuous", "column": "<u>score"}
+CLINICAL = ["age", "sex"]
 STAGES = [
     {"between": [[ILL], ["early", WELL]], "n_features": 3, "classifier": {"name": "lda"}},
     {"between": [["early"], [WELL]], "n_features": 2, "classifier": {"name": "lda"}},
@@ -46,8 +49,8 @@ SPECS = {
 }
 
 
-def cohort(seed, n_features):
-    study = simulate_study({"s": 42}, n_features=n_features, effect=1.3, seed=seed)
+def cohort(seed, n_features, size=42):
+    study = simulate_study({"s": size}, n_features=n_features, effect=1.3, seed=seed)
     diagnosis = [ILL if name == "cancer" else WELL for name in study.annotations["diagnosis"]]
     stage = ["early" if row % 6 == 1 or row % 6 == 2 else name for row, name in enumerate(diagnosis)]
     values = study.values / np.median(study.values, axis=0) * 1e6
@@ -59,6 +62,24 @@ def cohort(seed, n_features):
 @cache
 def awkward_study():
     return merge_datasets({"A": cohort(0, 30), "<i>B": cohort(1, 34), "$C$": cohort(2, 41)})
+
+
+@cache
+def clinical_study(seed=4):
+    """With covariates, three sites, and outcomes of every type that follow the first marker."""
+    study, rng = cohort(seed, 30, size=120), np.random.default_rng(seed)
+    ill, signal = np.array(study.annotations["diagnosis"]) == ILL, np.nan_to_num(np.log2(study.values[:, 0] / 1e6))
+    months, follow_up = rng.exponential(30 * np.exp(-1.5 * signal)), rng.uniform(20, 90, 120)
+    columns = {
+        "age": rng.normal(60 + 4 * ill, 9).round(),
+        "sex": rng.choice(['f "x"', "m"], 120),
+        "site": rng.choice(["North", MARKUP, DOLLARS], 120),
+        "months": np.minimum(months, follow_up).round(1),
+        "status": (months < follow_up).astype(int),
+        NUMBER["column"]: rng.normal(20 + 6 * signal, 3).round(1),
+    }
+    annotations = study.annotations | {name: list(map(str, values)) for name, values in columns.items()}
+    return replace(study, samples=[f"{seed}-{name}" for name in study.samples], annotations=annotations)
 
 
 def finished(spec, dataset, **fields):

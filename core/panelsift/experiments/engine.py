@@ -12,6 +12,7 @@ from panelsift.base.arrays import Arrays
 from panelsift.base.errors import InputError
 from panelsift.base.table import Table
 from panelsift.data.dataset import Dataset
+from panelsift.experiments.headlines import headline_of
 from panelsift.experiments.kind import Inputs, Output, Plan, Provenance, Result, Spec, Wanted
 from panelsift.experiments.registry import KINDS, AnySpec
 from panelsift.models.model import Model
@@ -45,7 +46,8 @@ def combine_shards(plan: Plan[Any], inputs: Inputs, outputs: Iterable[Arrays]) -
     output = KINDS[plan.spec.kind].combine(plan, inputs, outputs)
     provenance = Provenance(versions=_versions(), dataset_sha256=inputs.dataset.sha256, seed=plan.spec.seed)
     additions = {"warnings": [*output.result.warnings, *plan.warnings], "provenance": provenance}
-    return replace(output, result=output.result.model_copy(update=additions))
+    result = output.result.model_copy(update=additions)
+    return replace(output, result=result.model_copy(update={"headline": headline_of(result, plan.spec, inputs)}))
 
 
 def lock(

@@ -37,9 +37,10 @@ class Provenance(Schema):
 
 
 class Result(Schema):
-    """The engine adds the plan's warnings and the provenance."""
+    """The engine adds the headline, the plan's warnings and the provenance."""
 
     kind: str
+    headline: str | None = Field(None, description="The finding and its conditions. Null if stored by release 0.1.0")
     warnings: list[Finding] = Field(default_factory=list)
     provenance: Provenance | None = None
 

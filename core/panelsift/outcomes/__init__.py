@@ -8,10 +8,11 @@ from panelsift.base.schema import optional
 from panelsift.outcomes.base import INCONCLUSIVE, Level, Outcome, OutcomeSpec, Predicted, Scored
 from panelsift.outcomes.calls import CallFigures
 from panelsift.outcomes.classes import Classes, Label
-from panelsift.outcomes.continuous import ContinuousSpec, NumberFigures
-from panelsift.outcomes.survival import SurvivalFigures, SurvivalSpec
+from panelsift.outcomes.continuous import Continuous, ContinuousSpec, NumberFigures
+from panelsift.outcomes.survival import Survival, SurvivalFigures, SurvivalSpec
 from panelsift.stats.calibration import Calibration, DecisionCurve
 
+OUTCOMES: dict[str, type[Outcome]] = {kind.type: kind for kind in (Classes, Survival, Continuous)}
 AnyOutcomeSpec = Annotated[SurvivalSpec | ContinuousSpec, Field(discriminator="type")]
 
 
@@ -28,6 +29,7 @@ class Figures(NumberFigures, SurvivalFigures, CallFigures):
 
 __all__ = [
     "INCONCLUSIVE",
+    "OUTCOMES",
     "AnyOutcomeSpec",
     "Classes",
     "Figures",

@@ -7,6 +7,7 @@ import numpy as np
 from panelsift.audit.checks import COHORT
 from panelsift.audit.merge import Overlap
 from panelsift.base.schema import Floats
+from panelsift.base.wording import decimal, decimal_range, percent, sentences
 from panelsift.data.dataset import Dataset
 from panelsift.evaluation.figures import Estimate, Metrics
 from panelsift.outcomes.calls import Confusion
@@ -15,8 +16,7 @@ from panelsift.preprocessing.training import Preprocessor
 from panelsift.reports.charts.diagrams import Venn
 from panelsift.reports.charts.features import Bars, Marker, Markers, Spectrum
 from panelsift.reports.charts.performance import CalibrationPlot
-from panelsift.reports.page import Cell, Column, Experiment, Figure, Grid, Stat
-from panelsift.reports.wording import area, area_range, decimal, percent, sentences
+from panelsift.reports.page import Column, Entry, Experiment, Figure, Stat, Tabulation
 from panelsift.stats.calibration import Calibration
 from panelsift.study.design import select_study
 from panelsift.study.study import Study
@@ -48,13 +48,16 @@ def looks_text(test_looks: int) -> str | None:
     )
 
 
-def metrics_grid(title: str, caption: str, parts: Sequence[tuple[Column, Metrics]]) -> Grid:
+def metrics_table(title: str, caption: str, parts: Sequence[tuple[Column, Metrics]]) -> Tabulation:
     figures = [metrics for _, metrics in parts]
-    rows: list[list[str | Cell]] = [
+    rows: list[list[str | Entry]] = [
         ["Samples", *(f"{one.n:,}" for one in figures)],
         [
             "AUC",
-            *(Cell(area(one.auc), "" if part.holds == "selection" else area_range(one.auc_ci)) for part, one in parts),
+            *(
+                Entry(decimal(one.auc), "" if part.holds == "selection" else decimal_range(one.auc_ci))
+                for part, one in parts
+            ),
         ],
         ["Accuracy", *(percent(one.accuracy) for one in figures)],
     ]
@@ -64,20 +67,22 @@ def metrics_grid(title: str, caption: str, parts: Sequence[tuple[Column, Metrics
         rows.append(["True / false positives", *(f"{count.tp:,} / {count.fp:,}" for count in counts)])
         rows.append(["True / false negatives", *(f"{count.tn:,} / {count.fn:,}" for count in counts)])
     rows.append(["Sum of squared errors", *(decimal(one.sse, 1) for one in figures)])
-    return Grid(title, caption, [Column("", "text"), *(column for column, _ in parts)], rows)
+    return Tabulation(title, caption, [Column("", "text"), *(column for column, _ in parts)], rows)
 
 
-def confusion_grid(confusion: Confusion | Mapping[str, Mapping[str, int]], classes: list[str], scope: str) -> Grid:
+def confusion_table(
+    confusion: Confusion | Mapping[str, Mapping[str, int]], classes: list[str], scope: str
+) -> Tabulation:
     if isinstance(confusion, Confusion):
         counts = [[confusion.tn, confusion.fp], [confusion.fn, confusion.tp]]
         confusion = {name: dict(zip(classes, row, strict=True)) for name, row in zip(classes, counts, strict=True)}
     called = [name for name in confusion[classes[0]] if name in classes or any(row[name] for row in confusion.values())]
-    rows: list[list[str | Cell]] = []
+    rows: list[list[str | Entry]] = []
     for truth in classes:
         row, total = confusion[truth], sum(confusion[truth].values())
         shares = {name: percent(row[name] / total if total else None) for name in called}
-        rows.append([truth, *(Cell(f"{row[name]:,}", shares[name], strong=name == truth) for name in called)])
-    return Grid(
+        rows.append([truth, *(Entry(f"{row[name]:,}", shares[name], strong=name == truth) for name in called)])
+    return Tabulation(
         "Confusion table",
         f"{scope} A row is the true class and a column the call; percentages are of the row.",
         [Column("True class", "text"), *(Column(f"Called {name}") for name in called)],

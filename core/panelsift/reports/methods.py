@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from panelsift.base.wording import by_class, counted, listed, sentences
 from panelsift.data.dataset import Dataset
 from panelsift.learners import Classifier
 from panelsift.preprocessing import Preprocessing
 from panelsift.readers.spectra.options import SpectraOptions
 from panelsift.reports.page import Experiment
-from panelsift.reports.wording import by_class, counted, listed, sentences
 from panelsift.study.design import Design
 from panelsift.study.study import SampleCounts
 

@@ -38,24 +38,40 @@ class Figure:
 class Column:
     title: str
     # A selection score helped to choose something, and is set apart so that nobody quotes it as performance.
-    holds: Literal["text", "number", "selection"] = "number"
+    holds: Literal["text", "number", "selection", "name", "code"] = "number"
 
 
 @dataclass(frozen=True)
-class Cell:
+class Entry:
     text: str
     note: str = ""
     strong: bool = False
 
 
+def named(feature: str, names: Mapping[str, str], strong: bool = False) -> Entry:
+    """The short name, with the name in the dataset under it where that differs."""
+    return Entry(names[feature], note="" if names[feature] == feature else feature, strong=strong)
+
+
 @dataclass(frozen=True)
-class Grid:
-    """A table. The first cell of each row is its heading."""
+class Download:
+    """A file that is held in the page itself."""
+
+    file_name: str
+    text: str
+    media_type: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Tabulation:
+    """A table as it is shown. The first cell of each row is its heading."""
 
     title: str
     caption: str
     columns: Sequence[Column]
-    rows: Sequence[Sequence[str | Cell]]
+    rows: Sequence[Sequence[str | Entry]]
+    download: Download | None = None
 
     @property
     def is_narrow(self) -> bool:
@@ -70,7 +86,8 @@ class Section:
     """Blocks that are None do not apply to this experiment, and are left out."""
 
     title: str
-    blocks: Sequence[Figure | Grid | None]
+    blocks: Sequence[Figure | Tabulation | None]
+    paragraphs: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -82,14 +99,13 @@ class Stat:
 
 @dataclass(frozen=True)
 class Page:
-    headline: str
     summary: Sequence[str]
     stats: Sequence[Stat]
     sections: Sequence[Section]
     # Paragraphs.
     methods: Sequence[str]
     # Shown under the headline: the panel, or whatever else the experiment named.
-    markers: Sequence[Cell] = ()
+    markers: Sequence[Entry] = ()
 
     @property
     def figures(self) -> dict[str, Figure]:

@@ -1,6 +1,7 @@
 """Turns an experiment's page into HTML, or one of its figures into SVG."""
 
 import json
+import re
 from base64 import b64encode
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 from panelsift.base.errors import unknown_name
 from panelsift.base.schema import Finding
 from panelsift.base.text import visible
+from panelsift.experiments.headlines import headline_of
+from panelsift.experiments.kind import Inputs
+from panelsift.models.model import Model
+from panelsift.reports.assay import sheet
 from panelsift.reports.kinds import PAGES
 from panelsift.reports.page import Experiment, Figure, Page
 
@@ -30,16 +35,49 @@ def render_everything(experiment: Experiment) -> dict[str, Any]:
     return parts
 
 
-def _html(experiment: Experiment, page: Page, svgs: dict[str, str]) -> str:
-    html = _template().render(
-        experiment=experiment,
-        page=page,
-        warnings=_warnings(experiment),
-        kind=experiment.spec.kind.replace("_", " "),
-        svgs=svgs,
-        spec=json.dumps(experiment.spec.model_dump(mode="json"), ensure_ascii=False),
+def render_assay_sheet(model: Model, name: str | None = None) -> str:
+    """One HTML page from which a lab can take the model over: its markers, formula, cut-off and lineage."""
+    return _document(
+        sheet.page(model),
+        masthead=["Assay sheet", name],
+        title=name or sheet.title(model),
+        headline=[sheet.title(model)],
+        warnings=[],
+        svgs={},
+        provenance=sheet.lineage(model),
     )
-    return visible(html)
+
+
+def _html(experiment: Experiment, page: Page, svgs: dict[str, str]) -> str:
+    spec, provenance = experiment.spec, experiment.result.provenance
+    finding_and_conditions = re.split(r"(?<=\.) (?=[A-Z\d])", headline(experiment), maxsplit=1)
+    kind = spec.kind.replace("_", "-" if spec.kind == "cross_validation" else " ").capitalize()
+    return _document(
+        page,
+        masthead=[kind, spec.name, experiment.dataset_name],
+        title=spec.name or finding_and_conditions[0],
+        headline=finding_and_conditions,
+        warnings=_warnings(experiment),
+        svgs=svgs,
+        provenance={
+            "Experiment": experiment.id,
+            "External id": spec.external_id,
+            "Dataset SHA-256": provenance and provenance.dataset_sha256,
+            "Software": provenance and ", ".join(map(" ".join, provenance.versions.items())),
+            "Spec, as run": json.dumps(spec.model_dump(mode="json"), ensure_ascii=False),
+        },
+    )
+
+
+def _document(page: Page, **frame: Any) -> str:
+    return visible(_template().render(page=page, **frame))
+
+
+def headline(experiment: Experiment) -> str:
+    """A result that release 0.1.0 stored has none, and is worded now."""
+    result, parent = experiment.result, experiment.parent
+    inputs = Inputs(experiment.dataset, parent and parent.spec, parent and parent.result)
+    return result.headline or headline_of(result, experiment.spec, inputs) or ""
 
 
 def figure_names(experiment: Experiment) -> list[str]:
@@ -99,6 +137,6 @@ def _template() -> "Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["base64"] = lambda text: b64encode(text.encode()).decode()
+    environment.filters["base64"] = lambda content: b64encode(content).decode()
     environment.tests["figure"] = lambda block: isinstance(block, Figure)
     return environment.get_template("report.html")

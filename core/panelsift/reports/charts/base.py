@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from panelsift.base.schema import Schema
+from panelsift.base.wording import label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,13 +35,6 @@ def colour(index: int) -> str:
 
 def shape(index: int) -> str:
     return _SHAPES[index % len(_SHAPES)]
-
-
-def label(text: str, longest: int = 26) -> str:
-    """Users' text on one line that fits. Control characters are not allowed in SVG."""
-    text = "".join(character if character.isprintable() else " " for character in text)
-    tail = longest // 3
-    return text if len(text) <= longest else f"{text[: longest - tail - 1]}\N{HORIZONTAL ELLIPSIS}{text[-tail:]}"
 
 
 def legend_below(figure: "Figure", handles: Sequence[Any], names: Sequence[str]) -> None:

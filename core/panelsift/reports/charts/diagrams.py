@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.audit.merge import Overlap
+from panelsift.base.wording import label
 from panelsift.reports.charts import base
 from panelsift.reports.charts.base import BLUE, INK, VERMILION, Chart
 
@@ -71,8 +72,8 @@ class Network(Chart):
         for layer, place in enumerate(places):
             axes.plot([layer] * len(place), place, "o", color=INK, mfc="white", ms=min(15, 150 / len(place)))
         for name, place in zip(self.inputs, places[0], strict=True):
-            axes.text(-0.14, place, base.label(name, 20), ha="right", va="center")
+            axes.text(-0.14, place, label(name, 20), ha="right", va="center")
         for name, place in zip(self.outputs, places[2], strict=True):
-            axes.text(2.14, place, base.label(name, 16), va="center")
+            axes.text(2.14, place, label(name, 16), va="center")
         handles = [axes.plot([], [], color=shade)[0] for shade in (VERMILION, BLUE)]
         base.legend_below(figure, handles, ["Positive weight", "Negative weight"])

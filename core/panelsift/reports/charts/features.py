@@ -7,6 +7,7 @@ from pydantic import Field
 
 from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Bools, Floats, Schema
+from panelsift.base.wording import label
 from panelsift.reports.charts import base
 from panelsift.reports.charts.base import BLUE, FAINT, GREY, INK, VERMILION, Chart
 
@@ -33,7 +34,7 @@ class Bars(Chart):
         axes = figure.add_subplot(xlabel=self.x_label)
         rows = range(len(self.names))
         axes.barh(rows, self.values, height=0.66, color=[BLUE if flag else FAINT for flag in self.highlighted])
-        axes.set_yticks(rows, [base.label(name, 26 if self.as_percent else 36) for name in self.names])
+        axes.set_yticks(rows, [label(name, 26 if self.as_percent else 36) for name in self.names])
         axes.set_ylim(len(rows) - 0.4, -0.6)
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
@@ -76,10 +77,10 @@ class Markers(Chart):
         n_rows = -(-len(self.markers) // self._columns)
         for position, marker in enumerate(self.markers):
             axes = figure.add_subplot(n_rows, self._columns, position + 1)
-            axes.set_title(base.label(marker.name, 48 // self._columns), pad=3)
+            axes.set_title(label(marker.name, 48 // self._columns), pad=3)
             self._draw_marker(axes, marker)
             longest = 50 // self._columns // len(self.cohorts)
-            axes.set_xticks(range(len(self.cohorts)), [base.label(name, max(3, longest)) for name in self.cohorts])
+            axes.set_xticks(range(len(self.cohorts)), [label(name, max(3, longest)) for name in self.cohorts])
             axes.set_xlim(-0.55, len(self.cohorts) - 0.45)
             axes.tick_params(axis="x", length=0, labelsize=7.5)
             axes.locator_params(axis="y", nbins=3)
@@ -180,7 +181,7 @@ def _name_points(axes: "Axes", points: list[tuple[str, float, float]]) -> None:
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     taken = [((x - left) / (right - left), (y - bottom) / (top - bottom), 0.0) for _, x, y in points]
     for (name, _, _), (x, y, _) in zip(points, list(taken), strict=True):
-        text = base.label(name, 18)
+        text = label(name, 18)
         half = 0.0095 * len(text) + 0.008
         for across, up in ((0, 0.035), (half + 0.012, 0), (-half - 0.012, 0)):
             at = (x + across, y + up)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from panelsift.base.rounding import rounded
 from panelsift.base.schema import Schema
+from panelsift.base.wording import label
 from panelsift.reports.charts import base
 from panelsift.reports.charts.base import BLUE, FAINT, GREY, INK, VERMILION, Chart
 from panelsift.stats.intervals import Interval
@@ -60,7 +61,7 @@ class CalibrationPlot(Chart):
     n: list[int]
 
     def draw(self, figure: "Figure") -> None:
-        axes = _unit_square(figure, "Predicted probability", f"Observed share: {base.label(self.outcome, 20)}")
+        axes = _unit_square(figure, "Predicted probability", f"Observed share: {label(self.outcome, 20)}")
         axes.plot(self.predicted, self.observed, "o-", color=BLUE, ms=5, mec="white", mew=0.6)
 
 

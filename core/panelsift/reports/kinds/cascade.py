@@ -1,11 +1,12 @@
 """The report of a cascade."""
 
+from panelsift.base.wording import counted, listed, percent, percent_range, sentences, tells_apart
+from panelsift.data.names import short_names
 from panelsift.experiments.cascade import CascadeResult, CascadeSpec
 from panelsift.reports import blocks
 from panelsift.reports.kinds import resampled
 from panelsift.reports.methods import classifier_name, classifier_text, software_text
-from panelsift.reports.page import Cell, Column, Experiment, Grid, Page, Section, Stat
-from panelsift.reports.wording import counted, listed, percent, percent_range, sentences, short_names, tells_apart
+from panelsift.reports.page import Column, Entry, Experiment, Page, Section, Stat, Tabulation
 
 _MOST_STAGE_FIGURES = 6
 
@@ -18,7 +19,7 @@ def page(experiment: Experiment) -> Page:
     names = short_names(experiment.dataset, (feature for own in chosen for feature in own))
     each = max(1, resampled.MOST_MARKERS // len(stages))
     leading = list(dict.fromkeys(feature for own in chosen for feature in own[:each]))
-    cascade = f"{len(stages)}-stage classifier tells {tells_apart(result.classes)}"
+    f"{len(stages)}-stage classifier tells {tells_apart(result.classes)}"
     figures = [
         resampled.recurring_figure(
             f"stage-{number}", f"Features of stage {number}", stage.features, stage.n_features, names
@@ -26,9 +27,6 @@ def page(experiment: Experiment) -> Page:
         for number, stage in enumerate(stages[:_MOST_STAGE_FIGURES], start=1)
     ]
     return Page(
-        headline=f"A {cascade} with an expected accuracy of {percent(estimate.accuracy, 0)}"
-        if resampled.beats_chance(estimate)
-        else f"These data do not show that a {cascade} better than chance",
         stats=[
             *resampled.accuracy_stats(estimate),
             Stat("Balanced accuracy", percent(result.balanced_accuracy.mean), "every class weighted alike"),
@@ -40,7 +38,7 @@ def page(experiment: Experiment) -> Page:
             f"Always calling the largest class would give {percent(estimate.chance)}."
         ],
         sections=[
-            Section("Accuracy", [_stages(result), *resampled.performance_grids(result, "End to end")]),
+            Section("Accuracy", [_stages(result), *resampled.performance_tables(result, "End to end")]),
             Section(
                 "Stability",
                 [
@@ -58,18 +56,18 @@ def page(experiment: Experiment) -> Page:
     )
 
 
-def _stages(result: CascadeResult) -> Grid:
-    rows: list[list[str | Cell]] = [
+def _stages(result: CascadeResult) -> Tabulation:
+    rows: list[list[str | Entry]] = [
         [
             str(number),
             " vs ".join(stage.classes),
             classifier_name(stage.classifier),
             str(stage.n_features),
-            Cell(percent(stage.accuracy.mean), percent_range(stage.accuracy.ci)),
+            Entry(percent(stage.accuracy.mean), percent_range(stage.accuracy.ci)),
         ]
         for number, stage in enumerate(result.stages, start=1)
     ]
-    return Grid(
+    return Tabulation(
         "Stage by stage",
         "Each stage is judged on the held-out samples that truly belong to it, with a 95% interval. "
         "The end-to-end accuracy is measured separately, and is not the product of these.",

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from panelsift.base.wording import counted, decimal, probability, sentences
+from panelsift.data.names import short_names
 from panelsift.experiments.differential import DifferentialResult, DifferentialSpec
 from panelsift.reports import blocks
 from panelsift.reports.charts.features import Volcano
 from panelsift.reports.charts.performance import Histogram
 from panelsift.reports.methods import filter_text, samples_text, scale_text, software_text
-from panelsift.reports.page import Cell, Column, Experiment, Figure, Grid, Page, Section, Stat
-from panelsift.reports.wording import counted, decimal, named, probability, sentences, short_names
+from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Stat, Tabulation, named
 
 _MOST_MARKERS = 6
 _P_BINS = 20
@@ -26,12 +27,9 @@ def page(experiment: Experiment) -> Page:
     classes, found = result.classes, len(result.significant)
     names = short_names(experiment.dataset, (row.feature for row in result.top))
     leading = [row.feature for row in result.top if row.p_value is not None][:_MOST_MARKERS]
-    between = f"between {classes[1]} and {classes[0]}" if len(classes) == 2 else f"among the {len(classes)} classes"
+    f"between {classes[1]} and {classes[0]}" if len(classes) == 2 else f"among the {len(classes)} classes"
     rate = f"{100 * spec.max_q:g}%"
     return Page(
-        headline=f"{found:,} of {counted(result.n_tested, 'feature')} {'differs' if found == 1 else 'differ'} {between}"
-        if found
-        else f"No feature is shown to differ {between}",
         markers=[named(feature, names) for feature in leading[:found]],
         stats=[
             Stat("Significant", f"{found:,}", f"at a false discovery rate of {rate}"),
@@ -99,9 +97,9 @@ def _overview(experiment: Experiment) -> list[Figure | None]:
     ]
 
 
-def _top(result: DifferentialResult, names: Mapping[str, str]) -> Grid:
+def _top(result: DifferentialResult, names: Mapping[str, str]) -> Tabulation:
     significant = set(result.significant)
-    rows: list[list[str | Cell]] = [
+    rows: list[list[str | Entry]] = [
         [
             named(row.feature, names, strong=row.feature in significant),
             decimal(row.log2_fold_change),
@@ -113,7 +111,7 @@ def _top(result: DifferentialResult, names: Mapping[str, str]) -> Grid:
         ]
         for row in result.top
     ]
-    return Grid(
+    return Tabulation(
         f"The first {counted(len(rows), 'feature')}",
         "Smallest p first, with significant ones in bold. The experiment's list of features has them all.",
         [Column("Feature", "text"), *map(Column, ["log2 fold change", "F", "df", "p", "q", "Samples with a value"])],

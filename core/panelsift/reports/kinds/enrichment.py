@@ -2,11 +2,11 @@
 
 import math
 
+from panelsift.base.wording import counted, listed, probability, sentences
 from panelsift.experiments.enrichment import EnrichmentResult, EnrichmentSpec
 from panelsift.reports.charts.features import Bars
 from panelsift.reports.methods import software_text
-from panelsift.reports.page import Cell, Column, Experiment, Figure, Grid, Page, Section, Stat
-from panelsift.reports.wording import counted, listed, probability, sentences
+from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Stat, Tabulation
 
 _SIGNIFICANT = 0.05
 _MOST_BARS = 12
@@ -20,10 +20,9 @@ def page(experiment: Experiment) -> Page:
     query = counted(result.n_query, "protein")
     genes = list(dict.fromkeys(genes[0] for genes in result.genes.values()))
     eligible = " and that the experiment could have named" * (experiment.parent is not None)
-    verdict = f"{counted(found, 'pathway is', 'pathways are')}" if found else "No pathway is"
+    f"{counted(found, 'pathway is', 'pathways are')}" if found else "No pathway is"
     return Page(
-        headline=f"{verdict} over-represented among {query}",
-        markers=[Cell(name) for name in _first(genes)],
+        markers=[Entry(name) for name in _first(genes)],
         stats=[
             Stat("Over-represented", f"{found:,}", f"q \u2264 {_SIGNIFICANT}, of {result.n_tested:,} tested"),
             Stat("Pathways met", f"{len(result.pathways):,}", "hold at least one of the proteins"),
@@ -86,10 +85,10 @@ def _bars(result: EnrichmentResult) -> Figure:
     )
 
 
-def _table(result: EnrichmentResult) -> Grid:
-    rows: list[list[str | Cell]] = [
+def _table(result: EnrichmentResult) -> Tabulation:
+    rows: list[list[str | Entry]] = [
         [
-            Cell(pathway.name, pathway.id * (pathway.id != pathway.name), strong=pathway.q_value <= _SIGNIFICANT),
+            Entry(pathway.name, pathway.id * (pathway.id != pathway.name), strong=pathway.q_value <= _SIGNIFICANT),
             f"{pathway.overlap:,} of {pathway.size:,}",
             probability(pathway.p_value),
             probability(pathway.q_value),
@@ -102,4 +101,4 @@ def _table(result: EnrichmentResult) -> Grid:
         f"The result's JSON has all {len(result.pathways):,}." * (len(rows) < len(result.pathways)),
     )
     columns = [Column("Pathway", "text"), Column("Overlap"), Column("p"), Column("q"), Column("Genes", "text")]
-    return Grid("Pathways and their members", caption, columns, rows)
+    return Tabulation("Pathways and their members", caption, columns, rows)

@@ -2,24 +2,14 @@
 
 from collections.abc import Mapping
 
+from panelsift.base.wording import counted, cutoff, decimal, decimal_range, percent, sentences
+from panelsift.data.names import short_names
 from panelsift.experiments.model_evaluation import ModelEvaluationResult
 from panelsift.prediction import model_inputs
 from panelsift.reports import blocks
 from panelsift.reports.charts.performance import Curve, RocCurves
 from panelsift.reports.methods import AUC_INTERVAL, samples_text, scale_text, software_text
-from panelsift.reports.page import Column, Experiment, Figure, Page, Section, Stat
-from panelsift.reports.wording import (
-    area,
-    area_range,
-    counted,
-    cutoff,
-    decimal,
-    named,
-    percent,
-    sentences,
-    short_names,
-    tells_apart,
-)
+from panelsift.reports.page import Column, Experiment, Figure, Page, Section, Stat, named
 from panelsift.study.design import select_study
 
 # Past these, the scores are too timid or too bold to be read as probabilities.
@@ -30,17 +20,14 @@ def page(experiment: Experiment) -> Page:
     result: ModelEvaluationResult = experiment.result
     metrics, classes = result.metrics, result.classes
     names, shown = short_names(experiment.dataset, result.features), result.features[: blocks.MOST_MARKERS]
-    works = metrics.auc_ci is not None and metrics.auc_ci[0] > 0.5
+    metrics.auc_ci is not None and metrics.auc_ci[0] > 0.5
     threshold = (
         "" if result.threshold is None else f"A score of {cutoff(result.threshold)} or more is called {classes[1]}."
     )
     return Page(
-        headline=f"On new samples, the model tells {tells_apart(classes)} with an AUC of {area(metrics.auc)}"
-        if works
-        else f"These new samples do not show that the model tells {tells_apart(classes)}",
         markers=[named(feature, names) for feature in result.features] if shown == result.features else [],
         stats=[
-            Stat("AUC", area(metrics.auc), f"95% interval {area_range(metrics.auc_ci)}"),
+            Stat("AUC", decimal(metrics.auc), f"95% interval {decimal_range(metrics.auc_ci)}"),
             *blocks.rate_stats(metrics, classes),
         ],
         summary=[
@@ -58,8 +45,8 @@ def page(experiment: Experiment) -> Page:
                 [
                     _roc(result),
                     blocks.calibration_figure(result.calibration, classes),
-                    blocks.metrics_grid("All figures", threshold, [(Column("New samples"), metrics)]),
-                    blocks.confusion_grid(metrics.confusion, classes, "The new samples."),
+                    blocks.metrics_table("All figures", threshold, [(Column("New samples"), metrics)]),
+                    blocks.confusion_table(metrics.confusion, classes, "The new samples."),
                 ],
             ),
             Section("The markers", [_markers(experiment, names), *blocks.data_figures(experiment.dataset, shown)]),
@@ -86,7 +73,7 @@ def _roc(result: ModelEvaluationResult) -> Figure | None:
     metrics = result.metrics
     if metrics.roc is None or metrics.sensitivity is None or metrics.specificity is None:
         return None
-    curve = Curve(name=f"The model ({area(metrics.auc)})", x=metrics.roc.fpr, y=metrics.roc.tpr, role="main")
+    curve = Curve(name=f"The model ({decimal(metrics.auc)})", x=metrics.roc.fpr, y=metrics.roc.tpr, role="main")
     chart = RocCurves(curves=[curve], operating_point=(1 - metrics.specificity, metrics.sensitivity))
     return Figure("roc", "ROC curve", "On the new samples, with the AUC in brackets. The dashed line is chance.", chart)
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from panelsift.base.schema import Floats
+from panelsift.base.wording import counted, decimal, percent, probability, sentences
 from panelsift.experiments.permutation_test import PermutationOutcome, PermutationTestResult
 from panelsift.learners import Classifier
 from panelsift.reports.charts.performance import Histogram
 from panelsift.reports.methods import classifier_name, software_text
-from panelsift.reports.page import Cell, Column, Experiment, Figure, Grid, Page, Section, Stat
-from panelsift.reports.wording import counted, decimal, percent, probability, sentences
+from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Stat, Tabulation
 
 _SIGNIFICANT = 0.05
 _MOST_FIGURES = 6
@@ -30,7 +30,6 @@ def page(experiment: Experiment) -> Page:
     best, several = ranked[0], len(ranked) > 1
     p_value, statistic = probability(best.adjusted_p_value), _statistic(best)
     subject = "search" if result.experiment_kind == "panel_search" else "best setting" if several else "classifier"
-    verdict = "does better" if best.adjusted_p_value <= _SIGNIFICANT else "is not shown to do better"
     # With pairs of classes, the best setting of each pair; otherwise the best of all.
     winners = {tuple(test.classes or ()): test.cell for test in reversed(ranked)}
     drawn = [test for test in ranked if test.cell in winners.values()][:_MOST_FIGURES]
@@ -38,7 +37,6 @@ def page(experiment: Experiment) -> Page:
     titles = {test.cell: _setting(test, among, len(drawn) > 1) for test in ranked[:_MOST_ROWS] + drawn}
     parent = experiment.parent
     return Page(
-        headline=f"The {subject} {verdict} on the true labels than on shuffled ones (p\u00a0=\u00a0{p_value})",
         stats=[
             Stat("Adjusted p" if several else "p", p_value, f"from {counted(result.permutations, 'permutation')}"),
             Stat("Observed", _value(best, best.observed), "a selection score" if _chose(result) else statistic),
@@ -117,8 +115,8 @@ def _edges(values: Floats, observed: float) -> Floats:
     return values.min() - step / 2 + width * np.arange(np.floor((np.ptp(values) + step / 2) / width) + 2)
 
 
-def _tests(ranked: list[PermutationOutcome], titles: dict[int | None, str], chose: bool) -> Grid:
-    rows: list[list[str | Cell]] = [
+def _tests(ranked: list[PermutationOutcome], titles: dict[int | None, str], chose: bool) -> Tabulation:
+    rows: list[list[str | Entry]] = [
         [
             titles[test.cell],
             *(_value(test, value) for value in (test.observed, test.null.median, test.null.p95, test.null.max)),
@@ -133,7 +131,7 @@ def _tests(ranked: list[PermutationOutcome], titles: dict[int | None, str], chos
         f"The best {len(rows)} of {len(ranked):,} are shown." * (len(rows) < len(ranked)),
     )
     columns = [Column("", "text"), Column("Observed", "selection" if chose else "number"), *map(Column, headings)]
-    return Grid("Every test", caption, columns, rows)
+    return Tabulation("Every test", caption, columns, rows)
 
 
 def _procedure(experiment: Experiment, statistic: str) -> str:

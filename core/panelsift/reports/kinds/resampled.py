@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from panelsift.base.wording import counted, percent, percent_range, sentences
 from panelsift.experiments.validation.resampling import Resampling
 from panelsift.experiments.validation.results import AccuracyEstimate, FeatureShare, Performance
 from panelsift.reports import blocks
 from panelsift.reports.charts.features import Bars
 from panelsift.reports.charts.performance import RunningAccuracy
 from panelsift.reports.methods import preprocessing_text, samples_text
-from panelsift.reports.page import Column, Experiment, Figure, Grid, Stat
-from panelsift.reports.wording import counted, percent, percent_range, sentences
+from panelsift.reports.page import Column, Experiment, Figure, Stat, Tabulation
 
 MOST_BARS = 14
 MOST_MARKERS = 6
@@ -53,7 +53,7 @@ def design_text(experiment: Experiment) -> str:
     )
 
 
-def performance_grids(performance: Performance, scope: str) -> list[Grid]:
+def performance_tables(performance: Performance, scope: str) -> list[Tabulation]:
     rows = [
         [name, percent(rates.sensitivity), percent(rates.specificity), percent(rates.precision)]
         for name, rates in performance.per_class.items()
@@ -68,8 +68,8 @@ def performance_grids(performance: Performance, scope: str) -> list[Grid]:
     )
     columns = [Column("Class", "text"), Column("Sensitivity"), Column("Specificity"), Column("Precision")]
     return [
-        blocks.confusion_grid(performance.confusion, performance.classes, f"{scope}, summed over all held-out sets."),
-        Grid("By class", caption, columns, rows),
+        blocks.confusion_table(performance.confusion, performance.classes, f"{scope}, summed over all held-out sets."),
+        Tabulation("By class", caption, columns, rows),
     ]
 
 

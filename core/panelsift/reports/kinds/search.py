@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from panelsift.base.wording import UNDEFINED, counted, cutoff, decimal, decimal_range, percent, probability, sentences
+from panelsift.data.names import short_names
 from panelsift.experiments.search.cohorts import PART_NAMES, select_cohorts
 from panelsift.experiments.search.result import PanelSearchResult
 from panelsift.experiments.search.spec import PanelSearchSpec
@@ -11,20 +13,7 @@ from panelsift.reports.charts.diagrams import Network
 from panelsift.reports.charts.features import Bars
 from panelsift.reports.charts.performance import Comparison, Curve, Point, RocCurves
 from panelsift.reports.kinds import search_text
-from panelsift.reports.page import Cell, Column, Experiment, Figure, Grid, Page, Section, Stat
-from panelsift.reports.wording import (
-    UNDEFINED,
-    area,
-    area_range,
-    counted,
-    cutoff,
-    decimal,
-    named,
-    percent,
-    probability,
-    sentences,
-    short_names,
-)
+from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Stat, Tabulation, named
 
 _MOST_BARS = 14
 _MOST_CANDIDATES = 50
@@ -40,10 +29,9 @@ def page(experiment: Experiment) -> Page:
     names = short_names(experiment.dataset, [*panel, *others])
     scope = "test set" if estimate.method == "test_set" else "nested CV"
     return Page(
-        headline=search_text.headline(result),
         markers=[named(feature, names) for feature in panel],
         stats=[
-            Stat(f"AUC, {scope}", area(estimate.auc), f"95% interval {area_range(estimate.ci)}"),
+            Stat(f"AUC, {scope}", decimal(estimate.auc), f"95% interval {decimal_range(estimate.ci)}"),
             *blocks.rate_stats(estimate, result.classes),
         ],
         summary=search_text.summary(result),
@@ -72,10 +60,10 @@ def _roc(result: PanelSearchResult) -> Figure | None:
         return None
     tested = estimate.method == "test_set"
     name = "Panel 1" if tested else "The search"
-    curves = [Curve(name=f"{name} ({area(estimate.auc)})", x=estimate.roc.fpr, y=estimate.roc.tpr, role="main")]
+    curves = [Curve(name=f"{name} ({decimal(estimate.auc)})", x=estimate.roc.fpr, y=estimate.roc.tpr, role="main")]
     for panel in result.best[1:_MOST_CURVES]:
         if (test := panel.metrics.test) and test.roc:
-            curves.append(Curve(name=f"Panel {panel.rank} ({area(test.auc)})", x=test.roc.fpr, y=test.roc.tpr))
+            curves.append(Curve(name=f"Panel {panel.rank} ({decimal(test.auc)})", x=test.roc.fpr, y=test.roc.tpr))
     random = result.baselines.random_panels.rocs
     curves += [Curve(name="Random panels", x=roc.fpr, y=roc.tpr, role="random") for roc in random]
     where = "On the test set" if tested else "Means over the outer folds of the nested cross-validation"
@@ -103,17 +91,17 @@ def _baselines(result: PanelSearchResult) -> Figure:
     return Figure("baselines", "Against simpler recipes", caption, Comparison(points=points))
 
 
-def _unseen(result: PanelSearchResult) -> list[Figure | Grid | None]:
+def _unseen(result: PanelSearchResult) -> list[Figure | Tabulation | None]:
     test = result.best[0].metrics.test
     return [
         _roc(result),
         _baselines(result),
         blocks.calibration_figure(result.estimate.calibration, result.classes),
-        blocks.confusion_grid(test.confusion, result.classes, "Panel 1 on the test set.") if test else None,
+        blocks.confusion_table(test.confusion, result.classes, "Panel 1 on the test set.") if test else None,
     ]
 
 
-def _panels(spec: PanelSearchSpec, result: PanelSearchResult, names: Mapping[str, str]) -> Grid:
+def _panels(spec: PanelSearchSpec, result: PanelSearchResult, names: Mapping[str, str]) -> Tabulation:
     tested = "test" in result.parts
     columns = [Column("Panel", "text"), Column("Markers", "text")]
     columns += [Column("Ranking score", "selection"), Column("CV AUC", "selection")]
@@ -121,20 +109,20 @@ def _panels(spec: PanelSearchSpec, result: PanelSearchResult, names: Mapping[str
     columns += [Column("Test AUC")] * tested
     rows = []
     for panel in result.best:
-        row: list[str | Cell] = [str(panel.rank), ", ".join(names[feature] for feature in panel.features)]
+        row: list[str | Entry] = [str(panel.rank), ", ".join(names[feature] for feature in panel.features)]
         row += [decimal(score, 3) for score in (panel.score, panel.cv_auc, panel.validation_auc) if score is not None]
         if test := panel.metrics.test:
-            row.append(Cell(area(test.auc), area_range(test.auc_ci)))
+            row.append(Entry(decimal(test.auc), decimal_range(test.auc_ci)))
         rows.append(row)
     caption = sentences(
         f"Ranked by {search_text.ranked_by(spec, result)}.",
         "Selection scores chose these panels from many, so they overstate how well any will do.",
         "The order was fixed before the test set was read; choosing by test AUC would spend it." * tested,
     )
-    return Grid(f"The best {len(rows)} of {counted(result.n_panels, 'panel')}", caption, columns, rows)
+    return Tabulation(f"The best {len(rows)} of {counted(result.n_panels, 'panel')}", caption, columns, rows)
 
 
-def _by_part(result: PanelSearchResult) -> list[Grid]:
+def _by_part(result: PanelSearchResult) -> list[Tabulation]:
     columns = [Column(part.capitalize(), "number" if part == "test" else "selection") for part in result.parts]
     by_panel = [[getattr(panel.metrics, part) for part in result.parts] for panel in result.best]
     threshold = result.best[0].threshold
@@ -143,13 +131,13 @@ def _by_part(result: PanelSearchResult) -> list[Grid]:
         "Shaded columns are samples that helped to choose the panel, and so flatter it.",
         "Quote the test column." if "test" in result.parts else "Quote the nested estimate instead.",
     )
-    rows: list[list[str | Cell]] = [
-        [str(rank), *(Cell(percent(one.accuracy), f"SSE {decimal(one.sse, 1)}") for one in parts)]
+    rows: list[list[str | Entry]] = [
+        [str(rank), *(Entry(percent(one.accuracy), f"SSE {decimal(one.sse, 1)}") for one in parts)]
         for rank, parts in enumerate(by_panel, start=1)
     ]
     return [
-        blocks.metrics_grid("Panel 1, part by part", caption, list(zip(columns, by_panel[0], strict=True))),
-        Grid(
+        blocks.metrics_table("Panel 1, part by part", caption, list(zip(columns, by_panel[0], strict=True))),
+        Tabulation(
             "Accuracy of each panel",
             "SSE is the sum of the squared errors of the panel's probabilities.",
             [Column("Panel", "text"), *columns],
@@ -158,7 +146,7 @@ def _by_part(result: PanelSearchResult) -> list[Grid]:
     ]
 
 
-def _sizes(result: PanelSearchResult, names: Mapping[str, str]) -> Grid | None:
+def _sizes(result: PanelSearchResult, names: Mapping[str, str]) -> Tabulation | None:
     if not result.by_size:
         return None
     columns = [
@@ -168,18 +156,18 @@ def _sizes(result: PanelSearchResult, names: Mapping[str, str]) -> Grid | None:
         Column("Ranking score", "selection"),
     ]
     columns += [Column("Nested AUC")] * (result.estimate.method == "nested_cv")
-    rows: list[list[str | Cell]] = [
+    rows: list[list[str | Entry]] = [
         [
-            Cell(str(size.size), strong=size.chosen),
+            Entry(str(size.size), strong=size.chosen),
             ", ".join(names[feature] for feature in size.features),
             f"{size.n_panels:,}",
             decimal(size.score, 3),
-            area(size.nested_auc),
+            decimal(size.nested_auc),
         ]
         for size in result.by_size
     ]
     caption = "The smallest size whose score is within one standard error of the best was chosen, and is in bold."
-    return Grid("By panel size", caption, columns, [row[: len(columns)] for row in rows])
+    return Tabulation("By panel size", caption, columns, [row[: len(columns)] for row in rows])
 
 
 def _markers(experiment: Experiment, names: Mapping[str, str]) -> Figure:
@@ -234,7 +222,7 @@ def _network(experiment: Experiment, names: Mapping[str, str]) -> Figure | None:
     )
 
 
-def _substitutes(result: PanelSearchResult, names: Mapping[str, str]) -> Grid | None:
+def _substitutes(result: PanelSearchResult, names: Mapping[str, str]) -> Tabulation | None:
     rows = [
         [names[swap.feature], names[swap.substitute], decimal(swap.score, 3)]
         for swap in result.stability.substitutes
@@ -242,14 +230,14 @@ def _substitutes(result: PanelSearchResult, names: Mapping[str, str]) -> Grid | 
     ]
     caption = f"For a marker that cannot be assayed. Panel 1 itself scores {decimal(result.best[0].score, 3)}."
     columns = [Column("Marker", "text"), Column("Best substitute", "text"), Column("After the swap", "selection")]
-    return Grid("Substitutes", caption, columns, rows) if rows else None
+    return Tabulation("Substitutes", caption, columns, rows) if rows else None
 
 
-def _candidates(result: PanelSearchResult, names: Mapping[str, str]) -> Grid:
+def _candidates(result: PanelSearchResult, names: Mapping[str, str]) -> Tabulation:
     panel, nested = result.best[0].features, result.stability.nested_share
     columns = [Column("Feature", "text"), Column("p"), Column("q"), Column("In best panels")]
     columns += [Column("In outer folds' panels")] * (nested is not None)
-    rows: list[list[str | Cell]] = [
+    rows: list[list[str | Entry]] = [
         [
             named(one.feature, names, strong=one.feature in panel),
             probability(one.p_value),
@@ -264,4 +252,4 @@ def _candidates(result: PanelSearchResult, names: Mapping[str, str]) -> Grid:
         f"Strongest first, with panel 1 in bold. The q-values allow for all {result.n_features:,} features screened.",
         f"{len(rows)} of {len(result.candidates):,} are shown." * (len(rows) < len(result.candidates)),
     )
-    return Grid("The candidates", caption, columns, [row[: len(columns)] for row in rows])
+    return Tabulation("The candidates", caption, columns, [row[: len(columns)] for row in rows])

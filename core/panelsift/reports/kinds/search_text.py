@@ -1,5 +1,6 @@
 """What the report of a panel search says in words."""
 
+from panelsift.base.wording import by_class, counted, cutoff, decimal, decimal_range, listed, sentences
 from panelsift.experiments.search.result import PanelSearchResult
 from panelsift.experiments.search.spec import PanelSearchSpec
 from panelsift.learners.lda import Lda
@@ -13,7 +14,6 @@ from panelsift.reports.methods import (
     software_text,
 )
 from panelsift.reports.page import Experiment
-from panelsift.reports.wording import area, area_range, by_class, counted, cutoff, listed, sentences, tells_apart
 
 _RANKINGS = {
     "taught": "the share of the outcome that they should explain",
@@ -25,18 +25,9 @@ _RANKINGS = {
 _PARTS = {"train": "training", "validation": "validation", "test": "test"}
 
 
-def headline(result: PanelSearchResult) -> str:
-    estimate, size = result.estimate, len(result.best[0].features)
-    panel = "single marker" if size == 1 else f"panel of {size} markers"
-    if estimate.ci[0] <= 0.5:
-        return f"These data do not show that a {panel} tells {tells_apart(result.classes)}"
-    expected = "an" if estimate.method == "test_set" else "an expected"
-    return f"A {panel} tells {tells_apart(result.classes)} with {expected} AUC of {area(estimate.auc)}"
-
-
 def summary(result: PanelSearchResult) -> list[str]:
     estimate, tied = result.estimate, result.stability.n_tied
-    figure = f"{area(estimate.auc)} (95% interval {area_range(estimate.ci)}; 0.5 is chance and 1 is perfect)"
+    figure = f"{decimal(estimate.auc)} (95% interval {decimal_range(estimate.ci)}; 0.5 is chance and 1 is perfect)"
     if estimate.method == "test_set":
         measured = f"On {counted(estimate.n, 'test sample')} that took no part in any choice, its AUC was {figure}."
     else:
@@ -72,9 +63,9 @@ def _against_baselines(result: PanelSearchResult) -> str:
     else:
         verdict = "The search's whole interval is above the simpler panels."
     return (
-        f"On the same samples, the lasso reached {area(baselines.lasso.auc)}, the top-ranked features "
-        f"{area(baselines.top_ranked.auc)} and random panels of the candidates {area(baselines.random_panels.auc)}; "
-        f"a model of all {result.n_features:,} features reached {area(baselines.all_features.auc)}. {verdict}"
+        f"On the same samples, the lasso reached {decimal(baselines.lasso.auc)}, the top-ranked features "
+        f"{decimal(baselines.top_ranked.auc)} and random panels {decimal(baselines.random_panels.auc)}; "
+        f"a model of all {result.n_features:,} features reached {decimal(baselines.all_features.auc)}. {verdict}"
     )
 
 

@@ -2,24 +2,23 @@
 
 from collections.abc import Sequence
 
+from panelsift.base.wording import (
+    counted,
+    decimal,
+    decimal_range,
+    listed,
+    percent,
+    percent_range,
+    sentences,
+)
+from panelsift.data.names import short_names
 from panelsift.experiments.cross_validation import CrossValidationResult, CrossValidationSpec
 from panelsift.experiments.validation import results
 from panelsift.reports import blocks
 from panelsift.reports.charts.performance import Curve, Trends
 from panelsift.reports.kinds import resampled
 from panelsift.reports.methods import classifier_name, classifier_text, software_text
-from panelsift.reports.page import Cell, Column, Experiment, Figure, Grid, Page, Section, Stat
-from panelsift.reports.wording import (
-    area,
-    area_range,
-    counted,
-    listed,
-    percent,
-    percent_range,
-    sentences,
-    short_names,
-    tells_apart,
-)
+from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Stat, Tabulation
 
 _MOST_LINES = 10
 _MOST_COLUMNS = 10
@@ -43,7 +42,6 @@ def page(experiment: Experiment) -> Page:
     names, series = short_names(experiment.dataset, recurring), _series(spec, result)
     picked = " (the best setting, so a little flattered)" * (_n_settings(result) > 1)
     return Page(
-        headline=_headline(result, best),
         stats=_stats(result, best),
         summary=_summary(spec, result, best, scope),
         sections=[
@@ -57,7 +55,7 @@ def page(experiment: Experiment) -> Page:
                 ],
             ),
             Section(
-                "Where the errors fall", [*resampled.performance_grids(best, f"{scope}{picked}"), _concordance(result)]
+                "Where the errors fall", [*resampled.performance_tables(best, f"{scope}{picked}"), _concordance(result)]
             ),
             Section(
                 "The features that recur",
@@ -93,25 +91,6 @@ def _pair(classes: Sequence[str]) -> str:
     return " vs ".join(classes)
 
 
-def _headline(result: CrossValidationResult, best: results.Cell) -> str:
-    estimate = result.estimate
-    if _has_pairs(result):
-        clear = sum(resampled.beats_chance(pair.estimate) for pair in result.comparisons)
-        if not clear:
-            return "These data do not show that any pair of classes can be told apart"
-        share = "All" if clear == len(result.comparisons) else f"{clear} of the"
-        return (
-            f"{share} {len(result.comparisons)} pairs of classes can be told apart; the mean accuracy over all pairs "
-            f"is {percent(estimate.accuracy, 0)}"
-        )
-    if not resampled.beats_chance(estimate):
-        return f"These data do not show that a classifier tells {tells_apart(best.classes)} better than chance"
-    return (
-        f"{counted(best.n_features, 'feature')} {'tells' if best.n_features == 1 else 'tell'} "
-        f"{tells_apart(best.classes)} with an expected accuracy of {percent(estimate.accuracy, 0)}"
-    )
-
-
 def _stats(result: CrossValidationResult, best: results.Cell) -> list[Stat]:
     samples = Stat("Samples", f"{result.samples.used:,}", f"from {counted(result.samples.subjects, 'subject')}")
     if _has_pairs(result):
@@ -126,7 +105,7 @@ def _stats(result: CrossValidationResult, best: results.Cell) -> list[Stat]:
     if len(result.cells) > 1:
         stats.append(Stat("Best setting", percent(best.accuracy.mean), "a selection score"))
     elif best.auc:
-        stats.append(Stat("AUC", area(best.auc.mean), f"95% interval {area_range(best.auc.ci)}"))
+        stats.append(Stat("AUC", decimal(best.auc.mean), f"95% interval {decimal_range(best.auc.ci)}"))
     return [*stats, samples]
 
 
@@ -183,11 +162,11 @@ def _trends(series: Series, result: CrossValidationResult) -> Figure:
     return Figure("accuracy", "Accuracy by number of features", sentences(caption, remark), Trends(curves=curves))
 
 
-def _accuracies(series: Series, result: CrossValidationResult) -> Grid:
+def _accuracies(series: Series, result: CrossValidationResult) -> Tabulation:
     every, winners = list(next(iter(series.values()))), _winners(result)
     counts = sorted({*every[:: -(-len(every) // _MOST_COLUMNS)], *(cell.n_features for cell in winners[:3])})
     highest = "Each pair's highest" if _has_pairs(result) else "The highest"
-    rows: list[list[str | Cell]] = [
+    rows: list[list[str | Entry]] = [
         [name, *(_accuracy_cell(cells[count], winners) for count in counts)]
         for name, cells in list(series.items())[:_MOST_ROWS]
     ]
@@ -196,40 +175,40 @@ def _accuracies(series: Series, result: CrossValidationResult) -> Grid:
         f"{highest}, in bold, is a selection score." * (_n_settings(result) > 1),
         "The result's JSON has the settings that are not shown." * (counts != every or len(rows) < len(series)),
     )
-    return Grid(
+    return Tabulation(
         "Accuracy of every setting", caption, [Column("", "text"), *(Column(str(count)) for count in counts)], rows
     )
 
 
-def _accuracy_cell(cell: results.Cell, winners: list[results.Cell]) -> Cell:
+def _accuracy_cell(cell: results.Cell, winners: list[results.Cell]) -> Entry:
     spread = "" if cell.accuracy.sd is None else f"SD {100 * cell.accuracy.sd:.1f}"
-    return Cell(percent(cell.accuracy.mean), spread, strong=any(cell is best for best in winners))
+    return Entry(percent(cell.accuracy.mean), spread, strong=any(cell is best for best in winners))
 
 
-def _pairs(spec: CrossValidationSpec, result: CrossValidationResult) -> Grid | None:
+def _pairs(spec: CrossValidationSpec, result: CrossValidationResult) -> Tabulation | None:
     if not _has_pairs(result):
         return None
-    rows: list[list[str | Cell]] = []
+    rows: list[list[str | Entry]] = []
     for pair in result.comparisons[:_MOST_ROWS]:
         estimate, cell = pair.estimate, result.cells[pair.estimate.cell or 0]
         setting = f"{classifier_name(cell.classifier, spec.classifiers)}, {counted(cell.n_features, 'feature')}"
-        accuracy = Cell(percent(estimate.accuracy), percent_range(estimate.ci))
+        accuracy = Entry(percent(estimate.accuracy), percent_range(estimate.ci))
         rows.append([_pair(pair.classes), accuracy, percent(estimate.chance), setting])
     caption = sentences(
         "With 95% intervals, and corrected for picking each pair's best setting.",
         f"The result's JSON has all {len(result.comparisons):,} pairs." * (len(rows) < len(result.comparisons)),
     )
     columns = [Column("Pair", "text"), Column("Expected accuracy"), Column("Chance"), Column("Best setting", "text")]
-    return Grid("Each pair of classes", caption, columns, rows)
+    return Tabulation("Each pair of classes", caption, columns, rows)
 
 
-def _concordance(result: CrossValidationResult) -> Grid | None:
+def _concordance(result: CrossValidationResult) -> Tabulation | None:
     rows = [[count, percent(one.all_correct), percent(one.all_agree)] for count, one in result.concordance.items()]
     caption = (
         "Every classifier fitted on all samples and applied to those same samples. This is no estimate of accuracy."
     )
     columns = [Column("Features", "text"), Column("All are right"), Column("All agree")]
-    return Grid("Concordance", caption, columns, rows[:_MOST_ROWS]) if rows else None
+    return Tabulation("Concordance", caption, columns, rows[:_MOST_ROWS]) if rows else None
 
 
 def _procedure(spec: CrossValidationSpec, result: CrossValidationResult) -> str:

@@ -1,0 +1,1 @@
+"""The assay sheet: what a lab needs to take a locked panel over."""
