@@ -1,5 +1,6 @@
 """One method for each thing that the service does."""
 
+import hashlib
 import json
 import math
 import os
@@ -71,6 +72,18 @@ class Client:
         files = {"file": file, "samples": samples}
         return self._post_files("/v1/datasets", files, {"options": json.dumps(dict(options))}, idempotency_key)
 
+    def find_upload(self, file: File, samples: File | None, options: Mapping[str, Any]) -> Iterator[Dataset]:
+        """The ready datasets, newest first, that this version of the service read from the same bytes and options."""
+        naming = {name: options[name] for name in ("name", "external_id") if name in options}
+        source = {
+            "samples_sha256": None if samples is None else _sha256(samples),
+            "options": {name: value for name, value in options.items() if name not in naming},
+            "version": self._transport.json("GET", "/healthz")["version"],
+        }
+        for brief in self.items("/v1/datasets", file_sha256=_sha256(file), status="ready", brief=True):
+            if all(brief[name] == value for name, value in {"source": source, **naming}.items()):
+                yield self.dataset(brief["id"])
+
     def wait_until_read(self, dataset: Dataset) -> Dataset:
         """Raises JobFailedError if it cannot be read."""
         while dataset["status"] == "processing":
@@ -94,6 +107,10 @@ class Client:
 
     def datasets(self, **filters: Any) -> Iterator[Dataset]:
         return self.items("/v1/datasets", **filters)
+
+    def audit(self, dataset_id: str, **columns: str) -> Json:
+        """Look for faults of design. `columns` are such as `label`, `subject`, `batch` and `cohort`."""
+        return self._transport.json("GET", resource_path("datasets", dataset_id, "audit"), params=columns)
 
     def dry_run(self, spec: Mapping[str, Any]) -> Estimate:
         """Check a spec and learn its cost, starting nothing."""
@@ -217,6 +234,11 @@ class Client:
                 if file is not None
             }
             return self._transport.create(path, idempotency_key, files=parts, data=fields)
+
+
+def _sha256(file: File) -> str:
+    with open(file, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _plain(values: Mapping[str, float | None]) -> dict[str, float | None]:

@@ -8,10 +8,11 @@ class ClientError(Exception):
 
 
 class ApiError(ClientError):
-    """The service refused a request. `detail` names the cause and the mend."""
+    """The service refused a request. `detail` names the cause and the mend, `code` its kind, `field` what to change."""
 
-    def __init__(self, status: int, detail: str) -> None:
-        super().__init__(status, detail)
+    def __init__(self, status: int, detail: str, code: str | None = None, field: str | None = None) -> None:
+        super().__init__(status, detail, code, field)
+        self.code, self.field = code, field
         self.status = status
         self.detail = detail
 

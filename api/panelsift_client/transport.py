@@ -64,4 +64,5 @@ class Transport:
 def _refusal(response: httpx.Response) -> ApiError:
     # A proxy in front of the service answers in its own format.
     is_problem = response.headers.get("Content-Type", "").startswith("application/problem+json")
-    return ApiError(response.status_code, response.json()["detail"] if is_problem else response.reason_phrase)
+    problem = response.json() if is_problem else {"detail": response.reason_phrase}
+    return ApiError(response.status_code, problem["detail"], problem.get("code"), problem.get("field"))

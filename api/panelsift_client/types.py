@@ -21,6 +21,7 @@ class Resource(TypedDict):
 class Dataset(Resource):
     status: Literal["processing", "ready", "failed"]
     error: str | None
+    error_field: str | None
     format: str | None
     sha256: str | None
     n_samples: int | None
@@ -42,6 +43,7 @@ class Experiment(Resource):
     progress: Progress
     spec: Json
     error: str | None
+    error_field: str | None
     warnings: list[Finding]
     started_at: str | None
     finished_at: str | None
