@@ -98,7 +98,8 @@ def _scaling(model: Model, place: int, value: str) -> str:
         levels = frozen.ranks.levels[place][first]
         bends = np.diff(np.r_[1 / scale, np.diff(levels) / np.diff(knots), 1 / scale]) / 2
         centre = knots[0] - scale * (levels[0] - bends @ (knots - knots[0]))
-        return f"{_standardised(value, centre, scale)}+SUMPRODUCT({_array(bends)}*ABS({value}-{_array(knots)}))"
+        terms = (f"{bend:+.15g}*ABS({value}{-knot:+.15g})" for bend, knot in zip(bends, knots, strict=True))
+        return _standardised(value, centre, scale) + "".join(terms)
     for clip in frozen.steps or ():
         if not clip.width[place]:
             return _standardised(value, mean + scale * clip.mean[place], scale * clip.scale[place])
@@ -111,13 +112,14 @@ def _weighted_sums(model: Model) -> Weighted | None:
     """The learner and any recalibration as one."""
     [stage, *further] = model.stages
     fitted = stage.classifier
-    if further or stage.features != model.features or stage.between != [[name] for name in model.classes]:
+    if further or stage.between != [[name] for name in model.classes]:
         return None
     if isinstance(fitted, FittedPairwise) and fitted.n_classes == 2 and model.recalibration is None:
         planes = np.vstack([np.zeros_like(fitted.planes), fitted.planes * fitted.slopes])
-        return FittedLinear(weights=planes[:, :-1], intercepts=planes[:, -1])
+        fitted = FittedLinear(weights=planes[:, :-1], intercepts=planes[:, -1])
     if not isinstance(fitted, Weighted):
         return None
+    fitted = fitted.after((np.array(model.features)[:, None] == stage.features).astype(np.float64))
     if not isinstance(model.recalibration, Weighted):
         return None if model.recalibration else fitted
     at_zero = fitted.linear_scores(np.zeros((1, len(model.features))))[0]
@@ -186,10 +188,6 @@ def _standardised(value: str, centre: float, scale: float) -> str:
 
 def _number(value: float) -> str:
     return f"{value:.12g}"
-
-
-def _array(values: Floats) -> str:
-    return "{" + ",".join(f"{value:.15g}" for value in values) + "}"
 
 
 def _text(text: str) -> str:
