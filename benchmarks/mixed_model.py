@@ -22,7 +22,9 @@ def compare_with_lmer(name: str, values: pd.DataFrame, classes: pd.Series, subje
     script = Path(__file__).parent / "peers" / "lmer.R"
     subprocess.run(["Rscript", script, folder / "study.csv", folder / "lmer.csv"], check=True)
     theirs, ours = pd.read_csv(folder / "lmer.csv"), compare_classes(values.to_numpy(), y, y.max() + 1, codes)
-    gaps = (f"{key} {np.abs(getattr(ours, key) / theirs[key].to_numpy() - 1).max():.1e}" for key in STATISTICS)
+    # Where the subject variance is zero, the two differ on purpose.
+    same = theirs.subject_variance.to_numpy() > 1e-9
+    gaps = (f"{key} {np.abs(getattr(ours, key)[same] / theirs[key][same] - 1).max():.1e}" for key in STATISTICS)
     print(f"{name}, {values.shape[1]} features. Largest relative difference from lmerTest: {', '.join(gaps)}")
 
 

@@ -113,7 +113,7 @@ def measure_confounding(study: Study, batches: list[str]) -> tuple[list[Confound
 
 
 def _as_number(column: Coded, rows: Ints, outcome: Outcome, target: Floats) -> Confounding:
-    values = column.values[rows]
+    values = column.values[rows] / np.nanmax(np.abs(column.values))
     ascending = np.sort(values)
     ranks = (np.searchsorted(ascending, values) + np.searchsorted(ascending, values, side="right")).astype(np.float64)
     by_value, by_rank = (x[:, None] * (x @ target) / (x @ x) for x in (values - values.mean(), ranks - ranks.mean()))
