@@ -3,7 +3,7 @@
 So a project remembers what each experiment chose, and on which samples.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from panelsift.base.errors import InputError, quoted
@@ -55,7 +55,7 @@ def choice_of(study: Study, n_offered: int, panels: Sequence[Sequence[str]], fav
     )
 
 
-def refuse_chosen_features(earlier: EarlierChoices, judged: Study, named: dict[str, Collection[str]]) -> None:
+def refuse_chosen_features(earlier: EarlierChoices, judged: Study, named: Mapping[str, Collection[str]]) -> None:
     """`judged` are the samples that an estimate will be measured on.
 
     `named` has each list of features that a spec confines itself to, by the field that gave it. A table may also

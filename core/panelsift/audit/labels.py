@@ -4,12 +4,12 @@ import numpy as np
 from pydantic import Field
 from scipy.special import chdtrc, ndtr
 
-from panelsift.audit.profiles import detected
 from panelsift.base.errors import quoted
 from panelsift.base.groups import evenly_spaced, subject_cells
 from panelsift.base.randomness import stream
 from panelsift.base.schema import Finding, Ints, Schema
 from panelsift.outcomes.continuous import Continuous
+from panelsift.preprocessing.transforms import detected
 from panelsift.stats.mixed_model import compare_classes
 from panelsift.stats.roc import auc
 from panelsift.study.study import Study

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panelsift.audit.profiles import Profiles, Singles, detected
+from panelsift.audit.profiles import Profiles, Singles
 from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Floats, Ints
+from panelsift.preprocessing.transforms import detected
 from panelsift.study.study import Study
 
 # Look-alikes are closer to each other than this share of the distance to anyone else.

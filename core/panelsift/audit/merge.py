@@ -9,13 +9,13 @@ import numpy as np
 from panelsift.audit import audit_dataset
 from panelsift.audit.checks import COHORT
 from panelsift.audit.cohorts import find_shared_subjects, shared_subject_warnings
-from panelsift.audit.profiles import detected
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Finding, Floats, Schema
 from panelsift.data.dataset import Column, Dataset
 from panelsift.data.levels import common_levels
 from panelsift.preprocessing.spec import LARGEST_LOG
+from panelsift.preprocessing.transforms import detected
 
 _GLIMPSED_VALUES = 10_000
 

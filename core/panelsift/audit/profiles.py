@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.preprocessing.spec import looks_linear
+from panelsift.preprocessing.transforms import detected
 from panelsift.study.study import Study
 
 Singles = NDArray[np.float32]
@@ -60,7 +61,3 @@ def log_profiles(study: Study) -> Profiles:
     in_log2 = looks_linear(glimpse) if logged is None else not logged
     values[~detected(values) | (in_log2 & (values < 0))] = np.nan
     return Profiles(np.log2(values, out=values) if in_log2 else values, in_log2)
-
-
-def detected(values: Floats) -> Bools:
-    return np.isfinite(values) & (values != 0)

@@ -18,7 +18,7 @@ from panelsift.study.study import Study
 
 _FEWEST_LEVELS = 6
 _FEWEST_REPEATED = 3
-# A column whose usual value has more samples than this marks sites or conditions.
+# A column whose usual value has more samples than this, and than the column has values, marks sites or conditions.
 _LARGEST_SUBJECT = 20
 # Agreement in outcome, from 0 for chance to 1.
 _PURE = 0.8
@@ -70,7 +70,8 @@ def _many_valued(study: Study, names: list[str]) -> Iterator[Coded]:
         column = Coded.of(study, name)
         sizes = np.bincount(column.codes[column.known])
         are_measurements = column.numbers is not None and (column.numbers % 1).any()
-        if len(sizes) >= _FEWEST_LEVELS and np.median(sizes) <= _LARGEST_SUBJECT and not are_measurements:
+        largest = max(_LARGEST_SUBJECT, len(sizes))
+        if len(sizes) >= _FEWEST_LEVELS and np.median(sizes) <= largest and not are_measurements:
             yield column
 
 

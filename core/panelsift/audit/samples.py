@@ -3,10 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from panelsift.audit.profiles import Profiles, detected
+from panelsift.audit.profiles import Profiles
 from panelsift.base.errors import quoted
 from panelsift.base.groups import evenly_spaced
 from panelsift.base.schema import Finding, Schema
+from panelsift.preprocessing.transforms import detected
 from panelsift.study.study import Study
 
 # Of the number of features that the median sample has.
