@@ -147,7 +147,7 @@ class FormBuilder:
         return [
             self.field((*group.path, name), inner, value.get(name), name in needed)
             for name, inner in shape["properties"].items()
-            if "const" not in inner
+            if "const" not in inner and self._shapes(inner)
         ]
 
     def _shapes(self, schema: Json) -> list[Json]:

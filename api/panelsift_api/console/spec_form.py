@@ -21,6 +21,7 @@ _VALUES_OF = {
     "split.validation": "split.column",
     "split.test": "split.column",
     "outcome.event_value": "outcome.event",
+    "outcome.censored_values": "outcome.event",
 }
 _FEATURE_LISTS = ("covariates", "candidates.among", "candidates.features", "required_features", "exclude_features")
 # A column with more values than this is not offered value by value.
@@ -72,7 +73,7 @@ def spec_form(kind: str, values: Json, dataset: Json, stored: dict[str, list[Jso
         classes = _label(named, dataset)
         if "stages" in named:
             _stages(named["stages"], builder, classes)
-            form.take("outcome", "label.positive")
+            form.take("label.positive")
     if "split.fractions" in named:
         named["split.fractions"].title = ""
     if "rename" in named:

@@ -11,7 +11,7 @@ export function duration(seconds) {
 /** An experiment that is given no name is named after its question, so that a search finds it. */
 export function specOf(form) {
   const spec = read(form);
-  const outcome = spec.label?.column ?? spec.outcome?.column ?? spec.outcome?.time;
+  const outcome = spec.label?.column ?? spec.outcome?.column ?? spec.outcome?.event;
   const name = `${form.dataset.title}${outcome ? ` for ${outcome}` : ""}`.slice(0, 200).toWellFormed();
   form.querySelector("[data-name=name] input").placeholder = name;
   return { ...spec, name: spec.name ?? name };
