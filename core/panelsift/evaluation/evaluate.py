@@ -33,7 +33,9 @@ def evaluate(recipes: Mapping[str, Recipe], folds: Iterable[Fold], part: Part = 
 def _stacked(records: list[Record]) -> Record:
     values, calls, chosen, merit = zip(*records, strict=True)
     calls_as_bytes: Any = np.concatenate(calls, axis=1, dtype=np.int8)
-    return Record(np.concatenate(values, axis=1), calls_as_bytes, np.stack(chosen, axis=1), np.stack(merit, axis=1))
+    return Record(
+        np.concatenate(values, axis=1), calls_as_bytes, np.array(chosen).swapaxes(0, 1), np.array(merit).swapaxes(0, 1)
+    )
 
 
 @dataclass(frozen=True, eq=False)

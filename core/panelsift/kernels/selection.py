@@ -1,6 +1,7 @@
 """Ranks features and standardises the chosen ones, reading the training rows in place."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.kernels.jit import kernel
@@ -84,3 +85,14 @@ def group_means(values: Floats, groups: Ints, n_groups: int) -> Floats:
         for j in range(len(row)):
             mean[j] = row[j] if count == 1 else mean[j] + (row[j] - mean[j]) / count
     return means
+
+
+@kernel
+def column_counts(seen: Bools, rows: Ints) -> NDArray[np.int32]:
+    """How many of these rows are true in each column."""
+    counts = np.zeros(seen.shape[1], dtype=np.int32)
+    for row in rows:
+        flags = seen[row]
+        for j in range(len(counts)):
+            counts[j] += flags[j]
+    return counts

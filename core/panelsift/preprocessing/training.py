@@ -243,11 +243,6 @@ class TrainingSet(Memo):
         columns = self.detected()
         return share_of_random_gaps(values.take(columns[evenly_spaced(len(columns), _WITNESSES)], axis=1)[self.rows])
 
-    @cached_property
-    def _detections(self) -> Ints:
-        """Of the doubtful columns."""
-        return self.preprocessor._presence[3][self.rows].sum(axis=0, dtype=np.int32)
-
     def detected(self) -> Ints:
         """The features that pass the presence filter on their own merit."""
         passed = self.preprocessor.usable[self.passing(on_merit=True)]
@@ -255,15 +250,16 @@ class TrainingSet(Memo):
 
     def passing(self, *, on_merit: bool = False) -> Bools:
         """Which of the usable columns pass the presence filter."""
+        from panelsift.kernels.selection import column_counts
+
         preprocessor = self.preprocessor
-        usable, forced, doubtful, _ = preprocessor._presence
-        passed = np.ones(len(usable), dtype=bool)
-        if len(doubtful):
-            passed[doubtful] = self._detections >= preprocessor.detections_needed(len(self.rows))
+        usable, forced, doubtful, seen = preprocessor._presence
+        passed, detections = np.ones(len(usable), dtype=bool), column_counts(seen, self.rows)
+        passed[doubtful] = detections >= preprocessor.detections_needed(len(self.rows))
         if preprocessor.fewest_features and not on_merit:
             # A fold must always give a panel, so the features that it detected most often fill up.
             wanted = ~forced if preprocessor.allowed is None else ~forced & np.isin(usable, preprocessor.allowed)
-            order = np.argsort(-self._detections, kind="stable")
+            order = np.argsort(-detections, kind="stable")
             passed[order[wanted[order]][: preprocessor.fewest_features]] = True
         return passed if on_merit else passed | forced
 

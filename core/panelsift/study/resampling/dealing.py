@@ -61,6 +61,10 @@ def counterparts(y: Ints, permuted: Ints, subjects: Ints) -> Ints:
 
 def _strata(y: Ints, subjects: Ints) -> Ints:
     """For each subject, a code for the set of classes that its samples are in."""
+    if len(y) == subjects.max() + 1:  # no replicates
+        strata = np.empty_like(y)
+        strata[subjects] = (np.bincount(y) > 0).cumsum()[y] - 1
+        return strata
     membership: Bools = np.zeros((subjects.max() + 1, y.max() + 1), dtype=bool)
     membership[subjects, y] = True
     sets = membership @ (1 << np.arange(membership.shape[1]))
