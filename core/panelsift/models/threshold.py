@@ -4,8 +4,10 @@ from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+from scipy.special import logit
 
 from panelsift.base.schema import Bools, Floats, Schema
+from panelsift.learners.logistic import Logistic
 from panelsift.stats.roc import roc_points
 
 
@@ -40,15 +42,29 @@ def choose_threshold(spec: Threshold, held_out: Floats, final: Floats, positive:
     be met by the reported model.
     """
     if spec.target is None:
-        cuts, fpr, tpr = _cut_offs(held_out, positive)
-        best = np.flatnonzero(tpr - fpr >= (tpr - fpr).max() - 1e-12)
-        return float(cuts[best[np.abs(cuts[best] - 0.5).argmin()]])
+        return _youden(held_out, positive)
     if spec.rule == "fixed":
         return spec.target
     curves = [_cut_offs(scores, positive) for scores in (held_out, final)]
     if spec.rule == "sensitivity":
         return float(min(cuts[tpr >= spec.target - 1e-12][0] for cuts, _, tpr in curves))
     return float(max(cuts[1 - fpr >= spec.target - 1e-12][-1] for cuts, fpr, _ in curves))
+
+
+def _youden(scores: Floats, positive: Bools) -> float:
+    """The cut-off with the highest sum of sensitivity and specificity jumps about from one sample to the next.
+
+    So of those within two standard errors of it, this is the nearest to where a logistic curve puts the highest sum.
+    """
+    cuts, fpr, tpr = _cut_offs(scores, positive)
+    best, n_positive, n_negative = (tpr - fpr).argmax(), max(positive.sum(), 1), max((~positive).sum(), 1)
+    error = np.sqrt(tpr[best] * (1 - tpr[best]) / n_positive + fpr[best] * (1 - fpr[best]) / n_negative)
+    cuts = cuts[tpr - fpr >= (tpr - fpr)[best] - 2 * error - 1e-12]
+    own, offered = (logit(np.clip(shares, 1e-15, 1 - 1e-15)) for shares in (scores, cuts))
+    own, offered = ((logits - own.mean()) / (own.std() or 1) for logits in (own, offered))
+    curve = Logistic().fit(own[:, None], positive.astype(np.int64), 2, 0)
+    # The sum is highest where the chance of being positive equals the class's share.
+    return float(cuts[np.abs(curve.linear_scores(offered[:, None]) - np.log(n_positive / n_negative)).argmin()])
 
 
 def _cut_offs(scores: Floats, positive: Bools) -> tuple[Floats, Floats, Floats]:
