@@ -1,15 +1,16 @@
 """What is reported of held-out predictions, whichever kind of experiment made them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from panelsift.base.errors import InputError
-from panelsift.base.schema import Schema, optional
+from panelsift.base.schema import Finding, Schema, optional
 from panelsift.base.table import Table
-from panelsift.outcomes import Figures, Level, Scored
+from panelsift.outcomes import Figures, Level, Outcome, Scored
 from panelsift.outcomes.base import read_column
 from panelsift.stats.intervals import Interval
 from panelsift.study.resampling.splits import Splits
@@ -77,7 +78,7 @@ class Estimate(Figures):
 
 
 class ScoreRow(Schema):
-    """One held-out prediction. A metric is taken within each repeat's fold, and averaged by the folds' sizes."""
+    """One held-out prediction. An AUC or C-index is the mean over folds, by their sizes; R² is of all the rows."""
 
     model_config = Schema.model_config | {"validate_by_name": True, "serialize_by_alias": True}
 
@@ -133,10 +134,21 @@ def estimate_of(scored: Scored, method: Method, groups: list[HeldOutGroup] | Non
     )
 
 
+def chance_findings(estimate: Estimate, outcome: Outcome) -> list[Finding]:
+    message = (
+        f"On unseen samples the {outcome.metric_name} is {estimate.primary:.2f}, and its interval "
+        f"({estimate.ci[0]:.2f} to {estimate.ci[1]:.2f}) does not rule out chance. "
+        "These data do not show that the panel works."
+    )
+    return [Finding(code="not_better_than_chance", message=message)] if estimate.ci[0] <= outcome.chance else []
+
+
 def by_group(scored: Scored, study: Study, column: str | None) -> list[HeldOutGroup] | None:
     if column is None:
         return None
-    return [HeldOutGroup(group=name, **figures) for name, figures in _by_level(scored, study, study.column(column))]
+    # By itself, each group is a test set for the model of the others.
+    alone = replace(scored, inflation=1.0, optimism=1.0)
+    return [HeldOutGroup(group=name, **figures) for name, figures in _by_level(alone, study, study.column(column))]
 
 
 def subgroups_of(scored: Scored, study: Study, columns: Sequence[str]) -> list[Subgroup]:

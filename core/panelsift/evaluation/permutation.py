@@ -14,8 +14,7 @@ from panelsift.study.resampling.dealing import permuted_labels
 def permuted(preprocessor: Preprocessor, blocks: Ints | None, rng: np.random.Generator) -> tuple[Preprocessor, Outcome]:
     """Outcomes are exchanged between the subjects of a block.
 
-    Covariates must keep their own link to the outcome, so with them it is the markers' residuals that are exchanged
-    (Freedman and Lane 1983).
+    Covariates must keep their own link to the outcome, so with them it is the markers' residuals that are exchanged.
     """
     study = preprocessor.study
     if len(study.covariates):

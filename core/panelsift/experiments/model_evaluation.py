@@ -1,8 +1,8 @@
 """A locked model on a new cohort: discrimination, and whether its probabilities and calls can be believed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -21,6 +21,7 @@ from panelsift.experiments.comparison import Prevalence, Subgroups
 from panelsift.experiments.kind import Inputs, Kind, Output, Plan, Result, Spec
 from panelsift.models.model import Model
 from panelsift.outcomes import Classes, Scored
+from panelsift.outcomes.survival import SurvivalSpec
 from panelsift.prediction import input_checks, model_inputs
 from panelsift.stats.calibration import Calibration
 from panelsift.study.design import Design, select_study
@@ -41,9 +42,11 @@ class ModelSpec(Design, Spec):
     prevalence: Prevalence = None
     subgroups: Subgroups = Field(default_factory=list)
 
-    def study_for(self, model: Model, dataset: Dataset) -> tuple[Study, list[Finding]]:
+    def study_for(
+        self, model: Model, dataset: Dataset, clinical: Sequence[str] = (), covariates: Sequence[str] = ()
+    ) -> tuple[Study, list[Finding]]:
         """With the model's classes in the model's order, unless only the spec says which of two is positive."""
-        study = select_study(self, dataset)
+        study = select_study(self, dataset, clinical=clinical, covariates=covariates)
         if study.outcome.type != (model.outcome or "classes"):
             wanted = "`label`" if model.classes else f"an `outcome` of type {model.outcome!r}"
             raise InputError(f"The model predicts another kind of outcome. Give {wanted}.", field="outcome")
@@ -77,11 +80,18 @@ class ModelSpec(Design, Spec):
         renamed = replace(study, outcome=Classes(study.strata, model.classes, model.positive))
         return renamed, [Finding(code="classes_renamed", message=message)]
 
+    def at_horizon_of(self, model: Model) -> Self:
+        """Unless the spec names its own."""
+        if not isinstance(self.outcome, SurvivalSpec) or self.outcome.horizon:
+            return self
+        return self.model_copy(update={"outcome": self.outcome.model_copy(update={"horizon": model.horizon})})
+
     def checked(self, model: Model, study: Study, inputs: Inputs) -> list[Finding]:
         named = {*study.outcome_columns, study.subject_column, self.batch}
         if misused := [name for name in model.markers if name in named]:
             raise InputError(
-                f"{quoted(misused)} is one of the model's features, so it cannot be the label or the subject."
+                f"{quoted(misused)} is one of the model's features, so it cannot be the label or the subject.",
+                field="subject" if study.subject_column in misused else "label" if self.label else "outcome",
             )
         for column in self.subgroups:
             subgroup_levels(study, column)
@@ -120,16 +130,12 @@ class ModelEvaluationResult(Result):
 
 def plan(spec: ModelEvaluationSpec, inputs: Inputs) -> Plan[ModelEvaluationSpec]:
     model = required_model(inputs)
+    spec = spec.at_horizon_of(model)
     study, renamed = spec.study_for(model, inputs.dataset)
+    if getattr(spec.outcome, "horizon", None) != model.horizon:
+        message = f"The model's risks are for a horizon of {model.horizon:g}. Leave outcome.horizon out"
+        raise InputError(f"{message}, or update the model's calibration.", field="outcome.horizon")
     resolved = {"subject": study.subject_column}
-    if horizon := getattr(model.recalibration or model.stages[0].classifier, "horizon", None):
-        assert spec.outcome
-        if getattr(spec.outcome, "horizon", None) not in (None, horizon):
-            message = (
-                f"The model's risks are for a horizon of {horizon:g}. Leave outcome.horizon out, or update the model."
-            )
-            raise InputError(message, field="outcome.horizon")
-        resolved["outcome"] = spec.outcome.model_copy(update={"horizon": horizon})  # type: ignore[assignment]
     _scored(model, study, model_inputs(model, inputs.dataset, study.rows), None)
     work = Work(calls=20_000, values=100 * len(study) * len(model.input_features))
     warnings = [*renamed, *spec.checked(model, study, inputs)]

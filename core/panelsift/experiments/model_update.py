@@ -9,7 +9,7 @@ from pydantic import Field
 
 from panelsift.base.arrays import Arrays
 from panelsift.base.errors import InputError, quoted
-from panelsift.base.schema import Finding, Floats, Ints
+from panelsift.base.schema import Bools, Finding, Floats, Ints
 from panelsift.base.work import Work
 from panelsift.data.dataset import Dataset
 from panelsift.evaluation.evaluate import Evaluation, HeldOut, evaluate
@@ -18,6 +18,7 @@ from panelsift.evaluation.figures import (
     Metrics,
     Subgroup,
     by_group,
+    chance_findings,
     estimate_of,
     metrics_of,
     scores_table,
@@ -35,13 +36,16 @@ from panelsift.models.threshold import Threshold
 from panelsift.outcomes import Scored
 from panelsift.prediction import input_checks, model_inputs
 from panelsift.preprocessing import Preprocessing, resolve_preprocessing
-from panelsift.preprocessing.chain import SCALES, Scale
+from panelsift.preprocessing.chain import SCALES, Chain, Scale
+from panelsift.preprocessing.impute import Impute
+from panelsift.preprocessing.standardize import Standardize
 from panelsift.preprocessing.training import Preprocessor, Scaled
 from panelsift.selection.calibrating import Calls, weighted_panel
-from panelsift.study.design import level_columns
-from panelsift.study.study import SampleCounts, Study, Variable
+from panelsift.study.study import SampleCounts, Study
 
 Update = Literal["threshold", "calibration", "weights"]
+# A low score and a high one.
+_ENDS = np.array([[0.0], [1.0]])
 
 
 class ModelUpdateSpec(ModelSpec):
@@ -76,21 +80,35 @@ class ModelUpdateResult(Result):
 
 @dataclass(frozen=True, eq=False)
 class Adjusting(Recipe):
-    """Keeps the model's preprocessing and weights. `measured` holds every sample's values of its features."""
+    """Keeps the model's preprocessing and weights. `measured` holds every sample's values of its features.
+
+    A marker in other units would be flattened or swamp the rest, so it gets the mean and spread of these samples.
+    """
 
     model: Model
     measured: Floats
+    in_other_units: Bools
     recalibrates: bool
     calls: Calls
 
     def fit(self, fold: Fold) -> list[Fit]:
-        chain, columns = self.model.preprocessing.chain, np.arange(len(self.model.features))
+        chain, columns = self._chain(self.measured[fold.training.rows]), np.arange(len(self.model.features))
         scaled = Scaled(columns, chain, chain.apply(self.measured[fold.training.rows]), self.measured, columns)
         fit = Fit(fold.training, scaled, self.model)
         if self.recalibrates:
             fitted = regress(self.model.linear_scores(scaled.x), fold.outcome)
             fit = fit.changed(recalibration=self.calls.at_prevalence(fitted, fold))
         return [self.calls.with_threshold(fit, fold, fit.predictor.predict(scaled.x).values)]
+
+    def _chain(self, measured: Floats) -> Chain:
+        frozen = self.model.preprocessing
+        fill, mean, scale = frozen.fill.copy(), frozen.mean.copy(), frozen.scale.copy()
+        for column in np.flatnonzero(self.in_other_units):
+            seen = measured[~np.isnan(measured[:, column]), column]
+            if len(np.unique(seen)) > 1:
+                fill[column] = seen.mean() + seen.std() * (fill[column] - mean[column]) / scale[column]
+                mean[column], scale[column] = seen.mean(), seen.std()
+        return Chain([Impute(fill=fill), Standardize(mean=mean, scale=scale), *frozen.chain.steps[2:]])
 
     def work(self, fold: Fold) -> Work:
         return Work(calls=500) + regression_work(len(fold.study), len(self.model.features))
@@ -114,7 +132,8 @@ class Reweighting(Recipe):
 
 def plan(spec: ModelUpdateSpec, inputs: Inputs) -> Plan[ModelUpdateSpec]:
     model = _renamed(required_model(inputs), spec.rename, inputs.dataset)
-    study, renamed = spec.study_for(model, inputs.dataset)
+    spec = spec.at_horizon_of(model)
+    study, renamed = _study(spec, model, inputs.dataset)
     if model.classes and study.outcome.levels != model.classes:
         message = f"The model's score is for {model.classes[1]!r}. Set label.positive to that, or leave it out."
         raise InputError(message, field="label.positive")
@@ -134,10 +153,7 @@ def plan(spec: ModelUpdateSpec, inputs: Inputs) -> Plan[ModelUpdateSpec]:
         "resampling": spec.resampling or Resampling(folds=min(5, count)),
     }
     if spec.update == "weights":
-        own = _panel_study(model, study)
-        values = own.raw(
-            columns=np.array([own.index[name] for name in model.markers if name in own.features], dtype=int)
-        )
+        values = study.raw(columns=np.flatnonzero(np.isin(study.features, model.features)))
         resolved["preprocessing"], resolving = resolve_preprocessing(spec.preprocessing, values, inputs.dataset.logged)
         warnings += resolving
     spec = spec.model_copy(update=resolved)
@@ -149,7 +165,7 @@ def plan(spec: ModelUpdateSpec, inputs: Inputs) -> Plan[ModelUpdateSpec]:
 def combine(plan: Plan[ModelUpdateSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Output[ModelUpdateResult]:
     spec, parent = plan.spec, required_model(inputs)
     model = _renamed(parent, spec.rename, inputs.dataset)
-    study = spec.study_for(model, inputs.dataset)[0]
+    study = _study(spec, model, inputs.dataset)[0]
     evaluation, everyone = _evaluation(spec, model, study), np.arange(len(study))
     [record] = evaluate(evaluation.recipes, evaluation.folds()).values()
     scored = HeldOut(record, study.outcome, study.subjects, evaluation.splits, spec.prevalence).scored()
@@ -161,10 +177,14 @@ def combine(plan: Plan[ModelUpdateSpec], inputs: Inputs, outputs: Iterable[Array
         updated = lock_model(fit)
     else:
         values = model_inputs(model, inputs.dataset, study.rows)
-        before = metrics_of(Scored(study.outcome, everyone, study.subjects, 0 * everyone, *model.classify(values)))
-        markers = marker_shifts(model, values)
-        warnings = [finding for finding in input_findings(model, study, values, markers) if finding.code != "no_call"]
+        unchanged = Scored(study.outcome, everyone, study.subjects, 0 * everyone, *model.classify(values))
+        before, markers = metrics_of(replace(unchanged, prevalence=spec.prevalence)), marker_shifts(model, values)
         updated = adjusted_model(model, fit, study)
+        warnings = [
+            *_adjustment_findings(model, updated, _in_other_units(model, values)),
+            # The updated model has these samples' range, and allows their gaps.
+            *(one for one in input_findings(model, study, values, markers) if one.code.startswith("markers_")),
+        ]
     # The parent's samples chose the markers, so they stay used.
     used = sorted({*parent.development_samples, *updated.development_samples})
     updated = with_test_vectors(updated.changed(parent_sha256=parent.sha256, development_samples=used), study)
@@ -182,50 +202,88 @@ def combine(plan: Plan[ModelUpdateSpec], inputs: Inputs, outputs: Iterable[Array
         before=before,
         markers=markers,
         subgroups=subgroups_of(scored, study, spec.subgroups),
-        warnings=[*(threshold_findings(estimate, fit.expected, only_target=True) if fit.expected else []), *warnings],
+        warnings=[
+            *chance_findings(estimate, study.outcome),
+            *(threshold_findings(estimate, fit.expected, only_target=True) if fit.expected else []),
+            *warnings,
+        ],
     )
     return Output(result, {"scores": scores_table(scored, study, evaluation.splits)}, [updated])
+
+
+def _in_other_units(model: Model, values: Floats) -> Bools:
+    """The features whose values mostly lie far outside the training range."""
+    checks = input_checks(model, values)
+    return 2 * checks.far.sum(axis=0) > (~checks.missing).sum(axis=0)
+
+
+def _adjustment_findings(model: Model, updated: Model, in_other_units: Bools) -> list[Finding]:
+    found = []
+    if in_other_units.any():
+        message = (
+            f"{quoted(np.array(model.features)[in_other_units], 20)}: in other units than the model knew, and so "
+            "rescaled by the mean and spread of these samples. For a new assay, also try updating the `weights`."
+        )
+        found.append(Finding(code="markers_rescaled", message=message))
+    if (line := updated.recalibration) and len(model.classes) <= 2 and np.diff(line.linear_scores(_ENDS).T) < 0:
+        message = (
+            "On these samples the panel points the wrong way, and the new calibration turns it round. "
+            "Check how the outcome is coded before you use this model."
+        )
+        found.append(Finding(code="panel_reversed", message=message))
+    return found
 
 
 def _evaluation(spec: ModelUpdateSpec, model: Model, study: Study) -> Evaluation:
     assert spec.resampling
     splits, calls = spec.resampling.splits(study, spec.seed), Calls(spec.threshold or Threshold(), spec.prevalence)
     if spec.update == "weights":
-        own = _panel_study(model, study)
-        recipe: Recipe = Reweighting(np.array([own.index[name] for name in model.markers], dtype=np.int64), calls)
+        recipe: Recipe = Reweighting(np.array([study.index[name] for name in model.markers], dtype=np.int64), calls)
         scale: Scale = next(
             (name for name, kinds in SCALES.items() if kinds == [*map(type, model.preprocessing.chain.steps[2:])]),
             "standard",
         )
-        return Evaluation({"update": recipe}, Preprocessor(own, spec.preprocessing, scale), splits)
+        return Evaluation({"update": recipe}, Preprocessor(study, spec.preprocessing, scale), splits)
     values = model_inputs(model, study.dataset, study.rows)
     if 2 * (checks := input_checks(model, values)).no_call.sum() > len(study):
         lacking = quoted(np.array(model.features)[checks.missing.mean(axis=0) > 0.5])
         raise InputError(
-            f"Most of these samples lack too much of the panel to get a call: {lacking}.", field="dataset_id"
+            f"Most of these samples lack too much of the panel to get a call: {lacking}. If they are on another "
+            "scale, such as logarithms for intensities, update the `weights`.",
+            field="dataset_id",
         )
-    recipe = Adjusting(model, model.measure(values), spec.update == "calibration", calls)
+    recipe = Adjusting(
+        model, model.measure(values), _in_other_units(model, values), spec.update == "calibration", calls
+    )
     return Evaluation({"update": recipe}, Preprocessor(study, spec.preprocessing), splits)
 
 
-def _panel_study(model: Model, study: Study) -> Study:
-    """With the model's clinical variables and covariates among its columns."""
-    dataset, clinical = study.dataset, dict[Variable, Floats]()
-    for variable in (model.columns[position] for position in model.positions):
-        source = variable.source
-        if source not in dataset.annotations and source not in dataset.feature_index:
-            raise InputError(f"The dataset lacks {source!r}. Map it onto a column with `rename`.", field="rename")
-        if variable.level is not None:
-            clinical |= level_columns(source, dataset.column(source), [variable.level])
-        elif source not in model.input_features[: model.n_measured] or source not in dataset.feature_index:
-            clinical[Variable(source)] = dataset.numbers(source)
-    sources = {variable.source for variable in clinical}
-    study = replace(study, features=[name for name in study.features if name not in sources], clinical=clinical)
-    if excluded := [name for name in model.features if name not in study.index]:
-        raise InputError(f"{quoted(excluded)} is in the model, so it cannot be excluded or a filter.", field="where")
-    return replace(
-        study, covariates=np.array(sorted(study.index[name] for name in model.covariates or ()), dtype=np.int64)
+def _study(spec: ModelUpdateSpec, model: Model, dataset: Dataset) -> tuple[Study, list[Finding]]:
+    """For new weights, it holds the model's clinical variables, with the levels that these samples have."""
+    is_refitted = spec.update == "weights"
+    sources = {name: model.columns[place].source for name, place in zip(model.features, model.positions, strict=True)}
+    needed = sources.values() if is_refitted else model.input_features
+    if absent := [name for name in needed if name not in dataset.annotations and name not in dataset.feature_index]:
+        message = f"The dataset lacks {quoted(dict.fromkeys(absent))}. Map each onto a column with `rename`."
+        raise InputError(message, field="rename")
+    if not is_refitted:
+        return spec.study_for(model, dataset)
+    covariates, measured = (
+        {sources[name]: None for name in model.covariates or ()},
+        model.input_features[: model.n_measured],
     )
+    clinical = [name for name in model.markers if name not in measured or name not in dataset.feature_index]
+    try:
+        study, renamed = spec.study_for(model, dataset, clinical, [*covariates])
+    except InputError as error:
+        if error.field != "covariates":
+            raise
+        cause = str(error).rpartition(". ")[0] or error
+        message = f"{cause}. New weights need every covariate: add samples, or update only the `calibration`."
+        raise InputError(message, field="update") from None
+    if excluded := [name for name in model.markers if name not in study.index]:
+        raise InputError(f"{quoted(excluded)} is in the model, so it cannot be excluded or a filter.", field="where")
+    return study, renamed
 
 
 def _renamed(model: Model, rename: dict[str, str], dataset: Dataset) -> Model:

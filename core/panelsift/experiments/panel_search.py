@@ -165,7 +165,7 @@ def combine(plan: Plan[PanelSearchSpec], inputs: Inputs, outputs: Iterable[Array
         stability=stability,
         by_size=None if isinstance(spec.panel_size, int) else by_size,
         size_curve=_size_curve(job, held),
-        hazards=hazard_ratios(first.scaled.x, outcome, first.predictor.features)
+        hazards=hazard_ratios(first.scaled.x, outcome, study.subjects[first.training.rows], first.predictor.features)
         if isinstance(outcome, Survival)
         else None,
         named_features=[name for name in spec.named if name in inputs.dataset.feature_index],

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panelsift.base.groups import evenly_spaced
-from panelsift.base.schema import Floats, Schema, StoredFloats
+from panelsift.base.groups import evenly_spaced, subject_cells
+from panelsift.base.schema import Floats, Ints, Schema, StoredFloats
 from panelsift.learners.linear import Weighted
 from panelsift.outcomes import INCONCLUSIVE, Predicted
 from panelsift.outcomes.survival import Survival
@@ -33,7 +33,10 @@ class FittedCox(Weighted):
 
 class HazardRatio(Schema):
     feature: str
-    hazard_ratio: float = Field(description="For one standard deviation on the model's scale, the others held fixed")
+    hazard_ratio: float = Field(description="With the other terms held fixed")
+    per: Literal["standard_deviation", "level"] = Field(
+        description="A standard deviation on the model's scale; for a term with two values, the higher over the lower"
+    )
     ci: Interval
     proportional_p_value: float = Field(description="Small where the ratio seems to change with time")
 
@@ -60,16 +63,25 @@ def fit_cox(x: Floats, outcome: Survival) -> FittedCox:
     )
 
 
-def hazard_ratios(x: Floats, outcome: Survival, names: list[str]) -> Hazards:
-    fit = CoxFit(x, outcome.time, outcome.event, penalty=1e-6)
+def hazard_ratios(x: Floats, outcome: Survival, subjects: Ints, names: list[str]) -> Hazards:
+    """`x` is standardised. A subject's replicates are averaged, so that they count once."""
+    is_level = np.array([len(np.unique(column)) == 2 for column in x.T])
+    first, unit_of = subject_cells(outcome.distinct(), subjects)
+    means = np.column_stack([np.bincount(unit_of, column) for column in x.T]) / np.bincount(unit_of)[:, None]
+    steps = np.where(is_level, np.ptp(x, axis=0), 1.0)
+    fit = CoxFit(means / steps, outcome.time[first], outcome.event[first], penalty=1e-6)
     margins, (singly, jointly) = Z95 * np.sqrt(np.linalg.inv(fit.information).diagonal()), fit.proportionality()
     ratios, lows, highs = np.exp(np.clip([fit.weights, fit.weights - margins, fit.weights + margins], -30, 30))
     return Hazards(
         ratios=[
-            HazardRatio(feature=name, hazard_ratio=ratio, ci=(low, high), proportional_p_value=p_value)
-            for name, ratio, low, high, p_value in zip(
-                names, ratios, lows, highs, np.nan_to_num(singly, nan=1.0), strict=True
+            HazardRatio(
+                feature=name,
+                hazard_ratio=ratios[term],
+                per="level" if is_level[term] else "standard_deviation",
+                ci=(lows[term], highs[term]),
+                proportional_p_value=np.nan_to_num(singly[term], nan=1.0),
             )
+            for term, name in enumerate(names)
         ],
         proportional_p_value=np.nan_to_num(jointly, nan=1.0),
     )

@@ -24,11 +24,10 @@ def lock_model(fit: Fit, development: Ints | None = None) -> Model:
     markers = np.sort(columns[columns < n_features]) if training.measurement.normalize == "none" else range(n_features)
     clinical = [variables[column - n_features] for column in np.sort(columns[columns >= n_features])]
     sources = list(dict.fromkeys(variable.source for variable in clinical))
-    categories = {
-        variable.source: sorted(set(filter(None, study.column(variable.source))))
-        for variable in clinical
-        if variable.level is not None
-    }
+    categories: dict[str, set[str]] = {}
+    for source, level in clinical:
+        if level is not None:
+            categories.setdefault(source, set(filter(None, study.column(source)))).add(level)
     measured = fit.scaled.measured[training.rows].take(fit.scaled.places, axis=1).astype(np.float64, copy=False)
     is_covariate = np.isin(columns, study.covariates)
     is_marker, chain = (columns < n_features) & ~is_covariate, fit.scaled.chain
@@ -40,7 +39,7 @@ def lock_model(fit: Fit, development: Ints | None = None) -> Model:
         positive=positive if predictor.classes[1:] == [positive] else None,
         input_features=[*(study.features[column] for column in markers), *sources],
         covariates=[study.names[column] for column in columns[is_covariate]] or None,
-        categories=categories or None,
+        categories={source: sorted(levels) for source, levels in categories.items()} or None,
         preprocessing=FrozenPreprocessing.of(training.measurement, chain, len(sources), measured),
         zeros_missing=study.dataset.zeros_missing,
         summary=study.dataset.summary,
@@ -66,20 +65,17 @@ def lock_model(fit: Fit, development: Ints | None = None) -> Model:
 
 
 def adjusted_model(model: Model, fit: Fit, study: Study) -> Model:
-    """The model with the recalibration and the threshold of a fit to these samples, which now describe its markers."""
+    """The model with the units, recalibration and threshold of a fit to these samples, which now describe it."""
     predictor, chain, measured = fit.predictor, fit.scaled.chain, fit.scaled.measured
     is_panel = ~np.isin(model.features, model.covariates or [])
     is_marker = is_panel & (model.positions < model.n_measured) & np.isin(model.features, study.dataset.features)
     unit = log2_unit(study, model.preprocessing.transform)
-    complete = chain.steps[0].apply(measured)
     return model.changed(
         format_version=2,
         recalibration=predictor.recalibration,
         threshold=predictor.threshold,
         expected=fit.expected,
-        preprocessing=model.preprocessing.model_copy(
-            update={"low": complete.min(axis=0), "high": complete.max(axis=0)}
-        ),
+        preprocessing=FrozenPreprocessing.of(model.preprocessing, chain, model.preprocessing.n_clinical, measured),
         zeros_missing=study.dataset.zeros_missing if model.zeros_missing is None else model.zeros_missing,
         summary=model.summary or study.dataset.summary,
         peptide_offsets=model.peptide_offsets or kept_offsets(study.dataset, model.input_features, model.features),

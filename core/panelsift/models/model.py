@@ -100,9 +100,8 @@ class FrozenPreprocessing(Measurement):
         ranks = rest.pop(0) if rest and isinstance(rest[0], RankScale) else None
         complete = impute.apply(measured)
         further = {"ranks": ranks, "steps": rest or None, "low": complete.min(axis=0), "high": complete.max(axis=0)}
-        return cls.model_validate(
-            dict(measurement) | dict(impute) | dict(standardize) | further | {"n_clinical": n_clinical}
-        )
+        own = {name: getattr(measurement, name) for name in Measurement.model_fields}
+        return cls.model_validate(own | dict(impute) | dict(standardize) | further | {"n_clinical": n_clinical})
 
     @cached_property
     def chain(self) -> Chain:
@@ -154,6 +153,11 @@ class Model(Predictor):
         """The panel: the features without the covariates."""
         return [name for name in self.features if name not in (self.covariates or ())]
 
+    @property
+    def horizon(self) -> float | None:
+        """The time that a survival model's risks refer to."""
+        return getattr(self.recalibration or self.stages[0].classifier, "horizon", None)
+
     @cached_property
     def columns(self) -> list[Variable]:
         """The inputs as numbers. A category is a column of 1 and 0 for each of its levels."""
@@ -188,7 +192,7 @@ class Model(Predictor):
             {text for text in values if text is not None and text not in known and text.casefold() not in known}
         ):
             message = f"{name!r} has {quoted(unknown)}, which the model has never seen. It knows {quoted(levels)}."
-            raise InputError(message, code="unknown_level")
+            raise InputError(message, code="unknown_level", field="samples")
         return [
             *level_columns(
                 name, [text and (known.get(text) or known[text.casefold()]) for text in values], levels

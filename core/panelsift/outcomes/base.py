@@ -89,6 +89,10 @@ class Outcome(ABC):
         """How many of the `scarcest` a model with this many terms cannot do without."""
         return max(10, 2 * n_terms)
 
+    def imbalance(self, groups: Ints) -> float:
+        """The factor by which uneven groups raise the variance of a mean over them, where `interval` cannot see it."""
+        return 1.0
+
     def findings(self) -> list[Finding]:
         return []
 
@@ -171,9 +175,12 @@ class Scored:
 
     def interval_of(self, value: float) -> Interval:
         """Round a primary metric that is as uncertain as this one."""
-        error, reach = self._error(self._assessed[1]), Z95 * np.sqrt(self.inflation)
-        outcome, subjects = self.outcome.take(self.once), self.subjects[self.once]
-        return outcome.interval(value, error, subjects, (reach, reach * self.optimism))
+        # A split that has no metric, such as a site with one class, says nothing about it.
+        known = ~np.isnan(self.by_split)[self.splits]
+        own = self if known.all() else self.where(known)
+        reach = Z95 * np.sqrt(self.inflation * own.outcome.imbalance(own.splits))
+        outcome, subjects = own.outcome.take(own.once), own.subjects[own.once]
+        return outcome.interval(value, self._error(self._assessed[1]), subjects, (reach, reach * self.optimism))
 
     def share_interval(self, share: float) -> Interval:
         """Round a share of all the predictions."""

@@ -77,16 +77,17 @@ def call_figures(scored: Scored, *, detailed: bool) -> dict[str, Any]:
     else:
         risks, happened = scored.values[:, 1], y == 1
         figures |= _two_class_figures(scored, counts)
-    if detailed:
-        figures["calibration"] = calibration_of(risks, happened, np.ones(len(y)), scored.information)
-    if detailed and len(classes) == 2 and scored.primary is not None:
+    if not detailed:
+        return figures
+    weights = np.ones(len(y))
+    if len(classes) == 2 and scored.primary is not None:
         # Each class is weighted up to its share of the population that the test is meant for.
         share = happened.mean()
         wanted = scored.prevalence or share
         weights = np.where(happened, wanted / share, (1 - wanted) / (1 - share))
-        figures["calibration"] = calibration_of(risks, happened, weights, scored.information)
         figures["decision_curve"] = decision_curve(risks, happened, weights)
         figures["specificity_at_sensitivity"] = [_specificity_at(scored, rate) for rate in _FIXED_SENSITIVITIES]
+    figures["calibration"] = calibration_of(risks, happened, weights, scored.information)
     return figures
 
 

@@ -78,6 +78,14 @@ class Classes(Outcome):
         plausible = truth[np.abs(truth - value) <= within]
         return round(float(plausible[0]), 4), round(float(plausible[-1]), 4)
 
+    def imbalance(self, groups: Ints) -> float:
+        """An AUC's variance goes with 1 / (p (1 - p)), where p is the class's share of the group."""
+        sizes, factors = np.bincount(groups)[groups], []
+        for inside in (self.strata == code for code in self.scored_classes):
+            shares = np.bincount(groups, inside)[groups] / sizes
+            factors.append(np.mean(inside.var() / (shares * (1 - shares))))
+        return float(np.mean(factors))
+
     def implied_metric(self, explained: Floats) -> Floats:
         shares = np.bincount(self.strata, minlength=len(self.levels)) / len(self.strata)
         return ndtr(np.sqrt(explained / (1 - explained) / np.mean(shares * (1 - shares)) / 2))

@@ -55,22 +55,21 @@ class Continuous(Outcome):
         return (self.values - self.values.mean())[:, None]
 
     def assess(self, values: Floats, groups: Ints) -> tuple[Floats, Floats]:
-        def means(column: Floats) -> Floats:
-            return np.bincount(groups, column) / np.maximum(np.bincount(groups), 1)
+        """Against the variance of all the samples, since that of a small fold can be near zero by chance.
 
-        errors, deviations = (self.values - values[:, -1]) ** 2, (self.values - means(self.values)[groups]) ** 2
-        variances = means(deviations)
-        variances[variances <= 1e-24 * means(self.values**2)] = np.nan
-        unexplained = means(errors) / variances
-        return 1 - unexplained, (unexplained[groups] * deviations - errors) / variances[groups]
+        The mean over groups, by their sizes, is then the R squared of all the predictions together.
+        """
+        errors, deviations = (self.values - values[:, -1]) ** 2, (self.values - self.values.mean()) ** 2
+        variance, sizes = deviations.mean() if np.ptp(self.values) else np.nan, np.bincount(groups)
+        unexplained = np.bincount(groups, errors) / np.where(sizes, sizes, np.nan) / variance
+        return 1 - unexplained, (errors.mean() / variance * deviations - errors) / variance
 
     def interval(self, value: float, error: float | None, subjects: Ints, reach: Reach) -> Interval:
         """Normal for the logarithm of the unexplained share. Its error is at least that of normal data."""
         n = effective_size(subjects)
         relative = max((error or 0.0) / max(1 - value, 1e-12), np.sqrt(4 * max(value, 2 / n) / n))
-        return 1 - (1 - value) * float(np.exp(reach[0] * relative)), 1 - (1 - value) / float(
-            np.exp(reach[1] * relative)
-        )
+        low, high = 1 - (1 - value) * np.exp([reach[0] * relative, -reach[1] * relative])
+        return float(low), float(high)
 
     def implied_metric(self, explained: Floats) -> Floats:
         return explained

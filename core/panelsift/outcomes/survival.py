@@ -12,7 +12,7 @@ from panelsift.base.schema import Bools, Floats, Ints, Schema, optional
 from panelsift.base.table import Table
 from panelsift.data.dataset import Column, Dataset
 from panelsift.outcomes.base import Level, Outcome, OutcomeSpec, Scored, has_level, read_column, read_numbers
-from panelsift.stats.calibration import calibration_of, decision_curve
+from panelsift.stats.calibration import calibration_of, decision_curve_by
 from panelsift.stats.intervals import Interval, Reach, wilson_interval
 from panelsift.stats.roc import weighted_auc
 from panelsift.stats.time_to_event import CoxFit, kaplan_meier
@@ -93,7 +93,8 @@ class Survival(Outcome):
         figures: dict[str, Any] = {"events": int(once.event.sum()), "horizon": self.horizon}
         # Those whose fate at the horizon is known stand in for those who were censored before it (Uno et al. 2007).
         happened = self.event & (self.time <= self.horizon)
-        followed = kaplan_meier(once.time, once.event, of_censoring=True).at(np.minimum(self.time, self.horizon))
+        censoring = kaplan_meier(once.time, once.event, of_censoring=True)
+        followed = np.where(happened, censoring.before(self.time), censoring.at(self.horizon))
         weights = (happened | (self.time > self.horizon)) / np.where(followed > 0, followed, np.inf)
         splits = scored.each_split()
         areas = np.array([weighted_auc(scored.values[rows, -1], happened[rows], weights[rows]) for rows in splits])
@@ -101,7 +102,7 @@ class Survival(Outcome):
             figures["auc_at_horizon"] = np.average(areas[known], weights=np.array([*map(len, splits)])[known])
         if detailed and known.any():
             figures["calibration"] = calibration_of(risks, happened, weights, scored.information * (weights > 0).mean())
-            figures["decision_curve"] = decision_curve(risks, happened, weights)
+            figures["decision_curve"] = decision_curve_by(self.horizon, risks, self.time, self.event)
         if detailed:
             figures["kaplan_meier"] = once._risk_groups(risks[scored.once])
         return figures
@@ -141,11 +142,20 @@ class SurvivalSpec(OutcomeSpec):
         return [self.time, self.event]
 
     def read(self, dataset: Dataset, included: Bools) -> tuple[Ints, Survival]:
+        if self.time == self.event:
+            raise InputError("The time and the event must be two columns.", field="outcome.time")
         time, status = (
             read_numbers(dataset, self.time, included, "outcome.time"),
             read_column(dataset, self.event, "outcome.event"),
         )
         rows = np.flatnonzero(~np.isnan(time) & [code is not None for code in status])
+        if (n_times := len(np.unique(time[rows]))) < 2:
+            held = (
+                "All the chosen samples have the same time"
+                if n_times
+                else "No chosen sample with an event code has a time"
+            )
+            raise InputError(f"{held} in {self.time!r}. Check that it holds the follow-up.", field="outcome.time")
         if negative := [dataset.samples[row] for row in rows[time[rows] < 0]]:
             message = f"Samples {quoted(negative)} have a negative time in {self.time!r}. Mend or empty those cells."
             raise InputError(message, field="outcome.time")

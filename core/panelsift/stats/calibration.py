@@ -4,8 +4,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit, logit
 
-from panelsift.base.schema import Bools, Floats, Schema, optional
+from panelsift.base.schema import Bools, Floats, Ints, Schema, optional
 from panelsift.stats.intervals import Interval, wilson_interval
+
+_THRESHOLDS = np.arange(1, 100) / 100
 
 
 class CalibrationBin(Schema):
@@ -57,14 +59,34 @@ def calibration_of(risks: Floats, happened: Bools, weights: Floats, information:
 
 
 def decision_curve(risks: Floats, happened: Bools, weights: Floats) -> DecisionCurve:
-    thresholds = np.arange(1, 100) / 100
-    passed = np.searchsorted(thresholds, risks, side="right")
-    true, false = (
-        np.bincount(passed, weights * side, 100)[::-1].cumsum()[::-1] / weights.sum() for side in (happened, ~happened)
-    )
-    odds = thresholds / (1 - thresholds)
+    passed = np.searchsorted(_THRESHOLDS, risks, side="right")
+    acted, true = (_from_the_top(np.bincount(passed, part, 100)) for part in (weights, weights * happened))
+    return _net_benefits(acted, true)
+
+
+def decision_curve_by(horizon: float, risks: Floats, time: Floats, event: Bools) -> DecisionCurve:
+    """The events among those at or above each threshold are Kaplan and Meier's estimate, from those samples alone."""
+    passed, happened = np.searchsorted(_THRESHOLDS, risks, side="right"), event & (time <= horizon)
+    times = np.unique(time[happened])
+    # A row a threshold. A sample's column is the number of times of events at which it was still followed.
+    leaving, events = np.zeros((2, 100, len(times) + 1))
+    places = passed, np.searchsorted(times, time, side="right")
+    np.add.at(leaving, places, 1)
+    np.add.at(events, places, happened)
+    at_risk = _from_the_top(_from_the_top(leaving).T).T
+    survival = (1 - _from_the_top(events) / np.maximum(at_risk, 1)).prod(axis=1)
+    return _net_benefits(at_risk[:, 0], at_risk[:, 0] * (1 - survival))
+
+
+def _from_the_top(counts: Floats | Ints) -> Floats:
+    return counts[::-1].cumsum(axis=0, dtype=np.float64)[::-1]
+
+
+def _net_benefits(acted: Floats, true: Floats) -> DecisionCurve:
+    """From how many are acted on, and how many of those rightly: at a threshold of 0, and then at each other."""
+    true, false, odds = true / acted[0], (acted - true) / acted[0], _THRESHOLDS / (1 - _THRESHOLDS)
     return DecisionCurve(
-        thresholds=thresholds.tolist(),
+        thresholds=_THRESHOLDS.tolist(),
         net_benefit=(true[1:] - odds * false[1:]).tolist(),
         treat_all=(true[0] - odds * false[0]).tolist(),
     )

@@ -23,6 +23,9 @@ class Curve(NamedTuple):
     def at(self, times: Floats | float) -> Floats:
         return np.r_[1.0, self.survival][np.searchsorted(self.times, times, side="right")]
 
+    def before(self, times: Floats) -> Floats:
+        return np.r_[1.0, self.survival][np.searchsorted(self.times, times)]
+
 
 def kaplan_meier(time: Floats, event: Bools, *, of_censoring: bool = False) -> Curve:
     """With `of_censoring`, the chance of still being followed. At a tied time, events come first."""
@@ -89,7 +92,7 @@ class CoxFit:
     def proportionality(self) -> tuple[Floats, float]:
         """p-values for a weight that drifts with time, singly and jointly (Grambsch and Therneau 1994)."""
         curve, times = kaplan_meier(self._time, self._event), self._time[self._events]
-        clock = 1 - curve.at(np.nextafter(times, -1))
+        clock = 1 - curve.before(times)
         clock -= clock.mean()
         score = clock @ (self._x[self._events] - self._terms.means)
         hazards = np.exp(self._x @ self.weights)

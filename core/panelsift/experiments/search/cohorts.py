@@ -103,14 +103,15 @@ def check_cohorts(spec: PanelSearchSpec, cohorts: Cohorts) -> None:
     for part, needed in least.items():
         found, what = study.outcome.take(parts == part).scarcest(study.subjects[parts == part])
         if found < needed:
-            mend = (
-                f"join classes with label.classes (now {quoted(study.outcome.levels)})"
-                if spec.label
-                else "lower panel_size"
-            )
             message = f"The {PART_NAMES[part]} part has {found} {what}, and needs at least {needed}."
-            message += f" Change the split, or {mend}."
-            raise InputError(message, field="split" if spec.split else "label" if spec.label else "panel_size")
+            if spec.label:
+                mend, field = f"Join classes with label.classes (now {quoted(study.outcome.levels)})", "label"
+            elif part == TRAIN and found >= study.outcome.fewest(1) + nested:
+                mend, field = "Lower panel_size, name fewer covariates", "panel_size"
+            else:
+                mend, field = "Add samples", "outcome"
+            other = "change the split" if split else "loosen `where`"
+            raise InputError(f"{message} {mend}, or {other}.", field="split" if split else field)
     if spec.folds > (n_training := len(np.unique(study.subjects[parts == TRAIN]))):
         message = f"{spec.folds} folds cannot be made of {n_training} training subjects. Lower `folds`."
         raise InputError(message, field="folds")

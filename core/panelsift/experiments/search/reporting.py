@@ -8,7 +8,7 @@ from panelsift.base.arrays import Arrays
 from panelsift.base.schema import Finding, Ints, defined
 from panelsift.base.table import Table
 from panelsift.evaluation.evaluate import HeldOut, scored_by
-from panelsift.evaluation.figures import Estimate, lead_of, metrics_of, primary_of
+from panelsift.evaluation.figures import Estimate, chance_findings, lead_of, metrics_of, primary_of
 from panelsift.experiments.search.cohorts import PART_NAMES, Cohorts
 from panelsift.experiments.search.panels import MAX_STORED_PANELS
 from panelsift.experiments.search.result import Baseline, Candidate, PartMetrics, RandomPanels, ReportedPanel
@@ -104,14 +104,8 @@ def random_panels_of(panel: Scored, held: HeldOut, size_by_split: Ints) -> Rando
 
 
 def findings_of(estimate: Estimate, cohorts: Cohorts, n_terms: int) -> list[Finding]:
-    outcome, development, found = cohorts.everyone.outcome, cohorts.development, []
-    if estimate.ci[0] <= outcome.chance:
-        message = (
-            f"On unseen samples the {outcome.metric_name} is {estimate.primary:.2f}, and its interval "
-            f"({estimate.ci[0]:.2f} to {estimate.ci[1]:.2f}) does not rule out chance. "
-            "These data do not show that the panel works."
-        )
-        found.append(Finding(code="not_better_than_chance", message=message))
+    outcome, development = cohorts.everyone.outcome, cohorts.development
+    found = chance_findings(estimate, outcome)
     count, what = development.outcome.scarcest(development.subjects)
     lacks = (
         [f"{count} {what} to fit {n_terms} terms, which want at least {_ENOUGH_A_TERM * n_terms}"]

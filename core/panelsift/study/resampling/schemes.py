@@ -23,16 +23,16 @@ class ByGroup(Scheme):
     column: str
 
     def splits(self, study: Study, strata: Ints, seed: int) -> Splits:
-        group_codes(study, self.column, "by")
+        group_codes(study, self.column, self.option)
         names, groups = np.unique(np.array(study.column(self.column)), return_inverse=True)
         if not 2 <= len(names) <= MAX_GROUPS:
-            message = f"`by` needs from 2 to {MAX_GROUPS} groups to hold out, and {self.column!r} has {len(names)}."
-            raise InputError(message, field="by")
+            message = f"{self.option} needs from 2 to {MAX_GROUPS} groups, and {self.column!r} has {len(names)}."
+            raise InputError(message, field=self.option)
         if shared := subjects_across(study, groups):
             raise InputError(
                 f"{len(shared)} subjects are in more than one {self.column!r}, so holding one out would not hold them "
                 f"out: {quoted(shared, 20)}. Give each subject one value, or leave them out with `where`.",
-                field="by",
+                field=self.option,
             )
         return Splits.of_folds(groups[None])
 
@@ -63,7 +63,9 @@ SCHEMES = (ByGroup, KFold, HoldOut)
 
 
 def scheme_of(spec: Schema, repeats: int, purpose: str) -> Scheme:
-    return next(kind(repeats, purpose, value) for kind in SCHEMES if (value := getattr(spec, kind.field, None)))
+    """`spec` is named after the field that holds it: `Nested` or `Resampling`."""
+    kind = next(kind for kind in SCHEMES if getattr(spec, kind.field, None))
+    return kind(repeats, purpose, f"{type(spec).__name__.lower()}.{kind.field}", getattr(spec, kind.field))
 
 
 def subjects_across(study: Study, groups: Ints) -> list[str]:

@@ -85,6 +85,8 @@ class Scheme(ABC):
     repeats: int
     # Names the random stream.
     purpose: str
+    # The whole name of `field`, such as "nested.by".
+    option: str
 
     @abstractmethod
     def splits(self, study: Study, strata: Ints, seed: int) -> Splits:
