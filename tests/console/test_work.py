@@ -319,3 +319,17 @@ def test_every_page_fits_a_narrow_screen_and_names_its_controls(visit, project):
         assert user.page.evaluate("document.documentElement.scrollWidth") <= 360, address
         unnamed = "all => all.filter(one => !one.labels.length && !one.ariaLabel).map(one => one.outerHTML)"
         assert user.page.locator("input:visible, select").evaluate_all(unnamed) == []
+
+
+def test_a_clinical_design_is_asked_from_the_files_own_columns(visit, project):
+    user = visit(project.key)
+    user.open(f"/datasets/{project.add_dataset(4)}/ask")
+    design = {"covariates": ["age"], "subgroups": ["status"], "panel_size": 2}
+    with user.refused(422):
+        user.enter(OUTCOME | design | {"nested.by": SITE, "candidates.among": MARKERS[:4]})
+    assert (design | {"nested": {"by": SITE}, "candidates": {"among": MARKERS[:4]}}).items() <= user.spec.items()
+    path = f"/v1/experiments/{user.start()}"
+    user.follow("Choose a panel")
+    assert project.get(f"{path}/result")["headline"] in user.text
+    user.follow("Lock panel 5", "button")
+    assert set(project.get(f"{path}/panels")["items"][4]["features"]) <= set(user.page.inner_text(".markers").split())

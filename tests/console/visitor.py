@@ -191,7 +191,7 @@ class Visitor:
         self.press("Start")
         self.page.wait_for_selector("iframe, main > .refusal", state="attached")
         self.settle()
-        assert self.page.frame_locator("iframe").locator("h1").inner_text()
+        assert self.page.frame_locator("iframe").locator("h1").count(), self.page.inner_text("#notice")
         return self.shown_id
 
 

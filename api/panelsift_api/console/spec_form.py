@@ -153,7 +153,7 @@ def _stages(stages: Field, builder: FormBuilder, classes: list[Option]) -> None:
 
 def _renaming(rename: Field, dataset: Json, models: list[Json], model_id: object) -> None:
     names = rename.value if isinstance(rename.value, dict) else {}
-    model = next((model for model in models if model["id"] == model_id), {"features": [], "input_features": []})
+    model: Json = next((model for model in models if model["id"] == model_id), {"features": [], "input_features": []})
     # A model that normalises takes every feature.
     inputs = model["input_features"] if len(model["input_features"]) <= _MOST_RENAMED else model["features"]
     rename.control, rename.value, rename.depends_on = "group", None, ["model_id"]
