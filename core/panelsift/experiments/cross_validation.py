@@ -264,7 +264,10 @@ def _contrasts(
     contrasts = []
     for number, codes in enumerate(_compared(spec, study)):
         members, own = np.isin(study.strata, codes), _narrowed(spec, study, codes)
-        own_splits, own_picking = splits.of_samples(members), replace(picking, outer=picking.outer[members])
+        own_splits, own_picking = (
+            splits.of_samples(np.flatnonzero(members)),
+            replace(picking, outer=picking.outer[members]),
+        )
         # Concordance takes several classifiers, each fitted to all samples and applied to those.
         everyone = np.ones((int(len(spec.classifiers) > 1), len(own)), dtype=bool)
         runs = own_splits.followed_by(own_picking.inner, ~own_picking.inner).followed_by(everyone, everyone)

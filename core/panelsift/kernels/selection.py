@@ -1,7 +1,6 @@
 """Ranks features and standardises the chosen ones, reading the training rows in place."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.kernels.jit import kernel
@@ -88,11 +87,12 @@ def group_means(values: Floats, groups: Ints, n_groups: int) -> Floats:
 
 
 @kernel
-def column_counts(seen: Bools, rows: Ints) -> NDArray[np.int32]:
-    """How many of these rows are true in each column."""
+def mark_frequent(seen: Bools, rows: Ints, needed: float, places: Ints, marks: Bools) -> None:
+    """Set `marks[places[j]]` for each column j that is true in at least `needed` of these rows."""
     counts = np.zeros(seen.shape[1], dtype=np.int32)
     for row in rows:
         flags = seen[row]
         for j in range(len(counts)):
             counts[j] += flags[j]
-    return counts
+    for j in range(len(counts)):
+        marks[places[j]] |= counts[j] >= needed

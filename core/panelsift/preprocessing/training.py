@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -39,6 +39,19 @@ class Memo:
         if (key := (function, *arguments)) not in self._found:
             self._found[key] = function(self, *arguments)
         return self._found[key]
+
+
+class Presence(NamedTuple):
+    """What the presence filter can say before it knows the training set."""
+
+    # The columns that some training set could keep. The masks have an entry for each.
+    usable: Ints
+    forced: Bools
+    certain: Bools
+    certain_or_forced: Bools
+    # Places among the usable columns, and in which samples each was detected.
+    doubtful: Ints
+    seen: Bools
 
 
 @dataclass(eq=False)
@@ -116,24 +129,20 @@ class Preprocessor(Memo):
         return max(1.0, (self.spec.min_present or 0.0) * n_samples - 1e-9)
 
     @cached_property
-    def _presence(self) -> tuple[Ints, Bools, Ints, Bools]:
-        """The columns that some training set could keep, which are forced, which doubtful, and their detections."""
+    def presence(self) -> Presence:
         seen, study = self._table[1], self.study
         totals, forced = seen.sum(axis=0, dtype=np.int32), np.arange(len(study.names)) >= len(study.features)
         forced[self.always], forced[study.covariates] = True, True
         least = self.detections_needed(self.fewest_samples) if self.fewest_samples else 0
         usable = np.flatnonzero(forced | (totals >= least))
-        doubtful = np.flatnonzero(self.fewest_samples - (len(study) - totals[usable]) < max(least, 1))
-        return (
-            usable,
-            forced[usable],
-            doubtful,
-            seen if len(doubtful) == len(totals) else seen.take(usable[doubtful], axis=1),
-        )
+        certain = self.fewest_samples - (len(study) - totals[usable]) >= max(least, 1)
+        doubtful = np.flatnonzero(~certain)
+        seen = seen if len(doubtful) == len(totals) else seen.take(usable[doubtful], axis=1)
+        return Presence(usable, forced[usable], certain, certain | forced[usable], doubtful, seen)
 
     @property
     def usable(self) -> Ints:
-        return self._presence[0]
+        return self.presence.usable
 
     @cached_property
     def complete(self) -> Floats | None:
@@ -245,23 +254,31 @@ class TrainingSet(Memo):
 
     def detected(self) -> Ints:
         """The features that pass the presence filter on their own merit."""
-        passed = self.preprocessor.usable[self.passing(on_merit=True)]
+        presence = self.preprocessor.presence
+        passed = presence.usable[self._marked(presence.certain)]
         return passed[passed < len(self.preprocessor.study.features)]
 
-    def passing(self, *, on_merit: bool = False) -> Bools:
-        """Which of the usable columns pass the presence filter."""
-        from panelsift.kernels.selection import column_counts
+    def passing(self) -> Bools:
+        """Which of the usable columns pass the presence filter, or are let through."""
+        preprocessor, presence = self.preprocessor, self.preprocessor.presence
+        passed = self._marked(presence.certain_or_forced)
+        if preprocessor.fewest_features:
+            wanted = ~presence.forced
+            if preprocessor.allowed is not None:
+                wanted &= np.isin(presence.usable, preprocessor.allowed)
+            if (passed & wanted).sum() < preprocessor.fewest_features:
+                # A fold must always give a panel, so the features that it detected most often fill up.
+                order = presence.doubtful[np.argsort(-presence.seen[self.rows].sum(axis=0), kind="stable")]
+                passed[order[wanted[order]][: preprocessor.fewest_features]] = True
+        return passed
 
-        preprocessor = self.preprocessor
-        usable, forced, doubtful, seen = preprocessor._presence
-        passed, detections = np.ones(len(usable), dtype=bool), column_counts(seen, self.rows)
-        passed[doubtful] = detections >= preprocessor.detections_needed(len(self.rows))
-        if preprocessor.fewest_features and not on_merit:
-            # A fold must always give a panel, so the features that it detected most often fill up.
-            wanted = ~forced if preprocessor.allowed is None else ~forced & np.isin(usable, preprocessor.allowed)
-            order = np.argsort(-detections, kind="stable")
-            passed[order[wanted[order]][: preprocessor.fewest_features]] = True
-        return passed if on_merit else passed | forced
+    def _marked(self, already: Bools) -> Bools:
+        from panelsift.kernels.selection import mark_frequent
+
+        presence, marks = self.preprocessor.presence, already.copy()
+        needed = self.preprocessor.detections_needed(len(self.rows))
+        mark_frequent(presence.seen, self.rows, needed, presence.doubtful, marks)
+        return marks
 
     def context(self, columns: Ints) -> Context:
         study, spec = self.preprocessor.study, self.preprocessor.spec

@@ -43,7 +43,7 @@ class TopFeatures(Recipe):
 
     def fit(self, fold: Fold) -> list[Fit]:
         groups = self.group_of[fold.outcome.strata]
-        chosen, fits = fold.training.preprocessor.usable[self._choose(fold)], []
+        chosen, fits = fold.training.preprocessor.usable[self._choose(fold, self.group_of[fold.outcomes.strata])], []
         for classifier in self.classifiers:
             for count in self.counts:
                 columns = np.r_[fold.study.covariates, chosen[:count]]
@@ -58,13 +58,14 @@ class TopFeatures(Recipe):
         """Fits nested counts at once. Calls are of groups, `values` rises with the second, and `chosen` is one row."""
         from panelsift.kernels.selection import standardized
 
-        training, covariates = fold.training, fold.study.covariates
-        usable, chosen = training.preprocessor.usable, self._choose(fold)
+        training, preprocessor = fold.training, fold.training.preprocessor
+        groups, covariates = self.group_of[fold.outcomes.strata], preprocessor.study.covariates
+        usable, chosen = preprocessor.usable, self._choose(fold, groups)
         columns, widths = chosen, self.counts
         if len(covariates):
             columns, widths = np.r_[np.searchsorted(usable, covariates), chosen], widths + len(covariates)
         x, unseen = standardized(_complete(fold), columns, int(widths[-1]), training.rows, fold.held_out)
-        groups = self.group_of[fold.outcomes.strata[training.rows]]
+        groups = groups[training.rows]
         if not self._takes_all:
             x, groups = x[groups >= 0], groups[groups >= 0]
         found = [each.held_out(x, groups, len(self.between), self.seed, unseen, widths) for each in self.classifiers]
@@ -91,13 +92,13 @@ class TopFeatures(Recipe):
             + Work(values=3 * n_trained * counts[-1])
         )
 
-    def _choose(self, fold: Fold) -> Ints:
+    def _choose(self, fold: Fold, groups: Ints) -> Ints:
         """The best of the usable columns, best first. A subject's samples of one class count once."""
         from panelsift.kernels.selection import group_means, ranking_keys
 
         training, count = fold.training, int(self.counts[-1])
-        preprocessor, groups, passed = training.preprocessor, self.group_of[fold.outcomes.strata], training.passing()
-        if len(fold.study.covariates):
+        preprocessor, passed = training.preprocessor, training.passing()
+        if len(preprocessor.study.covariates):
             first, values = training.once(design_of).first, training.once(features_of).x
             rows, groups, places = np.arange(len(first)), groups[training.rows[first]], np.flatnonzero(passed)
             passed = ~np.isin(training.everything.columns, fold.study.covariates)

@@ -142,6 +142,10 @@ def accuracies_by_repeat(calls: Ints, y: Ints, splits: Splits) -> Floats:
     return np.add.reduceat(hits, sizes.cumsum() - sizes, axis=1, dtype=np.int64) / sizes
 
 
+def _first_samples(preprocessor: Preprocessor) -> Ints:
+    return np.unique(preprocessor.study.subjects, return_index=True)[1]
+
+
 def permuted_accuracies(
     evaluation: Evaluation, by: str | None, draw: Callable[[], np.random.Generator] | None
 ) -> Floats:
@@ -158,7 +162,7 @@ def permuted_accuracies(
         preprocessor, outcome = permuted(evaluation.preprocessor, blocks, draw())
         splits = evaluation.splits
         if by is None:
-            firsts = np.unique(study.subjects, return_index=True)[1]
+            firsts = evaluation.preprocessor.once(_first_samples)
             splits = splits.of_samples(
                 firsts[counterparts(study.strata, outcome.strata, study.subjects)[study.subjects]]
             )

@@ -38,10 +38,14 @@ def permuted_labels(y: Ints, subjects: Ints, blocks: Ints | None, rng: np.random
     A subject with samples in several classes is its own block, in which its cells (its samples of one class) are
     shuffled whole.
     """
-    first, cell_of = subject_cells(y, subjects)
-    owner, label = subjects[first], y[first]
-    block = np.zeros(len(first), dtype=np.int64) if blocks is None else blocks[first]
-    block = np.where(np.bincount(owner)[owner] > 1, -1 - owner, block)
+    block = np.zeros(len(y), dtype=np.int64) if blocks is None else blocks
+    if len(y) == subjects.max() + 1:  # no replicates
+        first, cell_of = np.argsort(subjects), subjects
+        label, block = y[first], block[first]
+    else:
+        first, cell_of = subject_cells(y, subjects)
+        owner, label = subjects[first], y[first]
+        block = np.where(np.bincount(owner)[owner] > 1, -1 - owner, block[first])
     shuffled = np.empty_like(label)
     shuffled[np.argsort(block, kind="stable")] = label[np.lexsort((rng.random(len(first)), block))]
     return shuffled[cell_of]

@@ -47,8 +47,8 @@ class Splits:
         """By how much the reported model has more samples to learn from."""
         return 1.0 if self.is_test_set else 1 / (1 - self._share)
 
-    def of_samples(self, which: Bools | Ints) -> Self:
-        return replace(self, held_out=self.held_out[:, which], training=self.training[:, which])
+    def of_samples(self, which: Ints) -> Self:
+        return replace(self, held_out=self.held_out.take(which, axis=1), training=self.training.take(which, axis=1))
 
     def among(self, members: Bools) -> Self:
         """The same splits in a larger study, of which they were drawn for the `members`."""
