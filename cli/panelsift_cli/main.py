@@ -4,6 +4,7 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from io import TextIOWrapper
 from pkgutil import resolve_name
 
 from panelsift_cli.arguments import build_parser
@@ -13,6 +14,8 @@ FAILED, BAD_INPUT, UNREACHABLE, INTERRUPTED = 1, 2, 3, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, TextIOWrapper):  # not every terminal can write every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     received: list[int] = []
 
     def interrupt(number: int, _: object) -> None:
@@ -37,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Namespace) -> int:
     from panelsift.base.errors import InputError
+    from panelsift_cli.messages import error_in_flags
     from panelsift_cli.terminal import printable
     from panelsift_client import ApiError, ClientError, JobFailedError, UnreachableError
 
@@ -45,7 +49,7 @@ def _run(arguments: Namespace) -> int:
     except BrokenPipeError:  # as under `| head`
         sys.stdout = None
     except (ClientError, InputError, OSError) as error:
-        print(f"panelsift: {printable(str(error))}", file=sys.stderr)
+        print(f"panelsift: {printable(error_in_flags(error, arguments))}", file=sys.stderr)
         if isinstance(error, UnreachableError):
             return UNREACHABLE
         if isinstance(error, JobFailedError) or (isinstance(error, ApiError) and error.status >= 429):

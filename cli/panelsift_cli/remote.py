@@ -1,21 +1,33 @@
 """The commands that look at or act on what a service holds."""
 
+import csv
 import json
 import sys
 from argparse import Namespace
 from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from panelsift.base.errors import quoted
 from panelsift_cli.connection import connect
-from panelsift_cli.steps import require_files, require_folder, upload
+from panelsift_cli.flags import given_fields
+from panelsift_cli.steps import id_of, require_folder
 from panelsift_cli.summary import show_result
 from panelsift_cli.terminal import SafeOutput, say, show_table
+from panelsift_cli.uploads import Uploads, require_data
 from panelsift_client import resource_path
+from panelsift_client.types import Collection
 
 _COLUMNS = {
     "experiments": ("kind", "status"),
     "datasets": ("status", "n_samples", "n_features"),
     "models": ("experiment_id",),
     "gene-sets": ("n_sets",),
+}
+_EXPORTS: dict[str, tuple[Collection, str]] = {
+    "model": ("models", "export"),
+    "assay-sheet": ("models", "report"),
+    "matrix": ("datasets", "matrix"),
 }
 
 
@@ -33,45 +45,56 @@ def list_items(arguments: Namespace) -> None:
 
 def watch(arguments: Namespace) -> None:
     with connect() as client:
-        client.wait(arguments.experiment_id, progress=True)
-        show_result(client.result(arguments.experiment_id))
+        experiment_id = id_of(client, "experiments", arguments.experiment)
+        client.wait(experiment_id, progress=True)
+        show_result(client.result(experiment_id))
 
 
 def cancel(arguments: Namespace) -> None:
     with connect(workers=0) as client:
-        say(client.cancel(arguments.experiment_id)["status"])
+        say(client.cancel(id_of(client, "experiments", arguments.experiment))["status"])
 
 
 def export(arguments: Namespace) -> None:
     require_folder(arguments.output)
-    target = arguments.output or SafeOutput()
+    of_an_experiment: tuple[Collection, str] = ("experiments", arguments.what)
+    collection, part = _EXPORTS.get(arguments.what, of_an_experiment)
     # A worker draws the report of a large study, and lists its samples.
-    with connect(workers=int(arguments.what in ("report", "matrix"))) as client:
-        match arguments.what:
-            case "model":
-                client.download(resource_path("models", arguments.id, "export"), target)
-            case "matrix":
-                client.download(resource_path("datasets", arguments.id, "matrix"), target)
-            case "result" | "report":
-                client.download(resource_path("experiments", arguments.id, arguments.what), target)
-            case rows:
-                client.download(resource_path("experiments", arguments.id, rows), target, format="csv")
+    with connect(workers=int(part in ("report", "matrix"))) as client:
+        path = resource_path(collection, id_of(client, collection, arguments.id), part)
+        client.download(
+            path, arguments.output or SafeOutput(), format=None if part in ("export", "result", "report") else "csv"
+        )
 
 
 def lock(arguments: Namespace) -> None:
+    require_folder(arguments.assay_sheet)
     with connect(workers=1) as client:
-        model = client.lock(arguments.experiment_id, rank=arguments.rank, cell=arguments.cell, name=arguments.name)
-    say(f"Locked {', '.join(model['features'])}.", aside=True)
-    say(model["id"])
+        model = client.lock(id_of(client, "experiments", arguments.experiment), **given_fields(arguments))
+        say(f"Locked {', '.join(model['features'])}.", aside=True)
+        say(model["id"])
+        if arguments.assay_sheet:
+            client.download(resource_path("models", model["id"], "report"), arguments.assay_sheet)
+            say(f"Assay sheet: {arguments.assay_sheet.resolve()}", aside=True)
 
 
 def predict(arguments: Namespace) -> None:
-    require_files(arguments.file, arguments.samples)
+    require_data(arguments.file, arguments.samples)
     require_folder(arguments.output)
-    with connect(workers=1) as client:
-        path = resource_path("models", client.model(arguments.model_id)["id"], "predictions")
-        dataset_id = upload(client, arguments.file, arguments.samples, arguments.options)
-        try:
-            client.download(path, arguments.output or SafeOutput(), body={"dataset_id": dataset_id}, format="csv")
-        finally:
-            client.delete("datasets", dataset_id)
+    with connect(workers=1) as client, Uploads(client, temporary=True) as uploads, TemporaryDirectory() as folder:
+        model = client.model(id_of(client, "models", arguments.model))
+        body = {"dataset_id": uploads.dataset(arguments.file, arguments)}
+        scores = Path(folder, "scores.csv")
+        client.download(resource_path("models", model["id"], "predictions"), scores, body=body, format="csv")
+        with scores.open("rb") as lines:
+            if arguments.output:
+                arguments.output.write_bytes(lines.read())
+            else:
+                SafeOutput().writelines(lines)
+        with scores.open(newline="", encoding="utf-8-sig") as lines:
+            uncalled = [row["id"] for row in csv.DictReader(lines) if not row["score"]]
+    if uncalled:
+        say(
+            f"No call for {len(uncalled):,} of the samples, which lack too much of the panel: {quoted(uncalled)}.",
+            aside=True,
+        )

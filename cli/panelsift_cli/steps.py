@@ -1,14 +1,16 @@
 """The steps that several commands share."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from panelsift.base.errors import InputError
+from panelsift.base.errors import InputError, quoted
 from panelsift_cli.summary import show_result, show_warnings
 from panelsift_cli.terminal import say
 from panelsift_client import ApiError, Client, ClientError, Json, resource_path
+from panelsift_client.types import Collection, Dataset
 
 
 def require_files(*paths: Path | None) -> None:
@@ -33,9 +35,29 @@ def upload(client: Client, file: Path, samples: Path | None, options: Json) -> s
         with suppress(ClientError):  # the first error is the one to tell
             client.delete("datasets", dataset["id"])
         raise
-    say(f"Read {dataset['n_samples']:,} samples and {dataset['n_features']:,} features from {file.name}.", aside=True)
-    show_warnings(dataset["warnings"], aside=True)
+    say(f"Read {size_of(dataset)} from {file.name}.", aside=True)
+    show_warnings(dataset["warnings"], aside=True, reading=True)
     return dataset["id"]
+
+
+def size_of(dataset: Dataset) -> str:
+    return f"{dataset['n_samples']:,} samples and {dataset['n_features']:,} features"
+
+
+def id_of(client: Client, collection: Collection, given: str) -> str:
+    """An id, or the name of just one thing. What is neither is left to the service to refuse."""
+    if is_id(given):
+        return given
+    named: list[str] = [item["id"] for item in client.items(f"/v1/{collection}", search=given) if item["name"] == given]
+    if len(named) > 1:
+        raise InputError(
+            f"{len(named)} {collection} are named {given!r}. Give one's id; newest first: {quoted(named)}."
+        )
+    return named[0] if named else given
+
+
+def is_id(text: str) -> bool:
+    return bool(re.fullmatch(r"(ds|exp|mod)_[0-9a-f]{26}", text))
 
 
 def follow(

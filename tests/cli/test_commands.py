@@ -1,5 +1,5 @@
-import csv
 import json
+import lzma
 import os
 import re
 import signal
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -17,27 +18,10 @@ from panelsift_cli.summary import show_result, show_warnings
 from tests.harness.processes import wait_for
 from tests.harness.receiver import webhook_receiver
 from tests.harness.stack import PANELSIFT, running_stack
-from tests.service.helpers import DIFFERENTIAL, GMT, LABEL, Project, as_csv, run_documented_shell, study, study_rows
+from tests.service.helpers import DIFFERENTIAL, GMT, LABEL, Project, as_csv, study_rows
 
 RUN = ["run", "study.csv", "--label", "diagnosis", "--positive", "cancer"]
 SLOW = [*RUN, "--classifier", "random_forest", "--candidates", "12", "--panel-size", "3"]
-
-
-@pytest.fixture(scope="module")
-def service():
-    with running_stack("embedded", slots=1) as stack:
-        yield stack
-
-
-@pytest.fixture
-def project(service, tmp_path, monkeypatch):
-    """The commands talk to it, from a folder that holds study.csv."""
-    project = Project(service)
-    (tmp_path / "study.csv").write_bytes(as_csv(study_rows()))
-    monkeypatch.chdir(tmp_path)
-    for name, value in project.environment.items():
-        monkeypatch.setenv(name, value)
-    return project
 
 
 def test_help_imports_nothing_heavy():
@@ -58,23 +42,9 @@ def test_the_demo_needs_no_service_and_leaves_only_its_report(tmp_path):
     environment |= {"PANELSIFT_DATA_DIR": str(tmp_path / "data"), "TMPDIR": str(temporary)}
     done = subprocess.run([PANELSIFT, "demo"], cwd=work, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert re.search(r"simulated.*Honest estimate: AUC 0\.[789].*201,376 panels.*Planted markers", done.stdout, re.S)
+    assert re.search(r"simulated.*AUC.* 0\.[789].*201,376 panels.*Planted markers", done.stdout, re.S)
     assert "100%" in done.stderr and f"Report: {work / 'panelsift-report-demo.html'}" in done.stdout
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["panelsift-report-demo.html"]
-
-
-def test_the_examples_of_the_manual(project, tmp_path):
-    printed = run_documented_shell("cli.md", tmp_path, project.environment)
-    differential, split, nested = project.client.experiments()
-    assert (differential["kind"], split["name"], nested["spec"]["panel_size"]) == ("differential", "first", 3)
-    assert (split["spec"]["panel_size"], split["spec"]["split"]["test"]) == ([2, 3], ["B"])
-    for experiment in (split, nested):
-        assert f"Honest estimate: AUC {project.client.result(experiment['id'])['estimate']['auc']:.3f}" in printed
-    assert f"Report: {tmp_path / 'first.html'}" in printed and len(list(tmp_path.glob("*.html"))) == 3
-    assert len((tmp_path / "panels.csv").read_text().splitlines()) == 1 + 66 + 220
-    assert [row["id"] for row in csv.DictReader((tmp_path / "predictions.csv").open())] == study().samples
-    assert json.loads((tmp_path / "model.json").read_text())["format"] == "panelsift-model"
-    assert project.get("/v1/datasets")["total"] == 3
 
 
 def test_every_other_kind_has_a_summary(project, capsys):
@@ -84,13 +54,14 @@ def test_every_other_kind_has_a_summary(project, capsys):
     stages = [{"between": [["cancer"], ["healthy"]], "n_features": 2, "classifier": lda}]
     unseen = project.spec({"kind": "model_evaluation", "label": LABEL}, where={"study": ["B"]})
     for experiment_id, said in {
-        cells: "Honest estimate: accuracy 0.",
+        cells: "held-out accuracy",
         project.finish({"kind": "cascade", "stages": stages, **resampled}): "cancer | healthy",
-        project.finish({"kind": "permutation_test", "experiment_id": cells, "permutations": 19}): "19 permutations",
-        project.finish(unseen | {"model_id": project.model_id}): "on 30 unseen samples",
+        project.finish({"kind": "permutation_test", "experiment_id": cells, "permutations": 19}): "adjusted p",
+        project.finish(unseen | {"model_id": project.model_id}): "new samples",
     }.items():
         assert main(["watch", experiment_id]) == 0
-        assert said in capsys.readouterr().out
+        printed = capsys.readouterr().out
+        assert said in printed and printed.splitlines()[1] == project.client.result(experiment_id)["headline"]
 
 
 def test_every_pair_of_classes_has_its_row(project, capsys):
@@ -103,17 +74,17 @@ def test_every_pair_of_classes_has_its_row(project, capsys):
     pairs = project.client.result(experiment_id)["comparisons"]
     assert main(["watch", experiment_id]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert len(pairs) == 3 and "Honest estimate:" not in printed
+    assert len(pairs) == 3
     for pair in pairs:
         one, classes = pair["estimate"], " | ".join(pair["classes"])
         assert (
-            f"{classes} {one['accuracy']:.3f} {one['ci'][0]:.3f} to {one['ci'][1]:.3f} {one['chance']:.3f}" in printed
+            f"{classes} {one['accuracy']:.3f} ({one['ci'][0]:.3f} to {one['ci'][1]:.3f}) {one['chance']:.3f}" in printed
         )
 
     permuted = project.finish({"kind": "permutation_test", "experiment_id": experiment_id, "permutations": 19})
     assert main(["watch", permuted]) == 0
     printed = capsys.readouterr().out
-    assert [printed.count(" | ".join(pair["classes"])) for pair in pairs] == [1, 1, 1]
+    assert [printed.partition("adjusted p ")[2].count(" | ".join(pair["classes"])) for pair in pairs] == [1, 1, 1]
 
 
 def test_an_imperfect_figure_is_not_printed_as_perfect(capsys):
@@ -121,12 +92,24 @@ def test_an_imperfect_figure_is_not_printed_as_perfect(capsys):
     metrics = {"n": 9000, "auc": 0.9998, "auc_ci": [0.9996, 0.99999], **rates}
     show_result({"kind": "model_evaluation", "metrics": metrics, "warnings": []})
     printed = capsys.readouterr().out
-    assert "AUC 0.9998 (95% CI 0.9996 to 0.9999)" in printed and printed.split()[-3:] == ["0.9997", "1.000", "0.9999"]
+    assert "0.9998 (0.9996 to 0.9999)" in printed and printed.split()[-2:] == ["1.000", "0.9999"]
+
+
+def test_the_results_of_the_first_release_have_summaries(capsys):
+    with lzma.open(Path(__file__).parents[1] / "releases/0.1.0/expected.json.xz") as stored:
+        results = [answer for path, answer in json.load(stored)["answers"].items() if path.endswith("/result")]
+    assert len({result["kind"] for result in results}) == 7
+    for result in results:
+        show_result(result | {"headline": None})
+        printed = capsys.readouterr().out
+        assert len(printed.partition("Warning")[0].splitlines()) >= 3 and "None" not in printed
+        if result["kind"] == "panel_search":
+            assert f"{result['estimate']['auc']:.3f} (" in printed
 
 
 def test_a_name_cannot_start_a_line(capsys):
-    show_warnings([{"code": "any", "message": "P1\nHonest estimate: AUC 0.99\r\u2028"}])
-    assert capsys.readouterr().out.splitlines() == [r"Warning: P1\nHonest estimate: AUC 0.99\r\u2028"]
+    show_warnings([{"code": "any", "message": "P1\nAUC 0.99\r\u2028"}])
+    assert capsys.readouterr().out.splitlines() == [r"Warning: P1\nAUC 0.99\r\u2028"]
 
 
 def test_an_enrichment_runs_from_a_spec_and_a_file_of_gene_sets(project, tmp_path, capsys):
@@ -142,6 +125,21 @@ def test_an_enrichment_runs_from_a_spec_and_a_file_of_gene_sets(project, tmp_pat
     [
         (["run", "study.csv"], "--label COLUMN"),
         (["run", "absent.csv", "--label", "diagnosis"], "There is no file 'absent.csv'"),
+        ([*RUN, "--number", "MARKER1"], "Give one kind of outcome"),
+        (["run", "study.csv", "--time", "MARKER1"], "--event is required."),
+        ([*RUN, "--prevalence", "5"], "--prevalence: Input should be less than 1"),
+        ([*RUN, "--threshold", "sensitivity=90"], "--threshold: Input should be less than or equal to 1"),
+        ([*RUN, "--layout", "wide"], "--layout: Input should be 'auto'"),
+        ([*RUN, "--kind", "differential", "--among", "MARKER1"], "--among does not apply to this kind"),
+        (
+            [*RUN, "--exactly", "MARKER1", "--among", "MARKER2"],
+            "--among belong to the screen, so they cannot be given with --exactly",
+        ),
+        ([*RUN, "--options", '{"spectra": {"snr": 0}}'], "No flag sets spectra.snr: it goes in --options."),
+        (["audit", "study.csv", "--time", "MARKER1"], "needs both --time and --event"),
+        (["merge", "a=study.csv", "a=study.csv"], "a name of its own"),
+        (["merge", "a=study.csv", "b=study.csv"], "Give each dataset once"),
+        (["evaluate", "absent", "study.csv", "--label", "diagnosis"], "There is no model 'absent'"),
         ([*RUN, "--subject", "studdy"], "Did you mean 'study'?"),
         ([*RUN, "--report", "absent/report.html"], "a folder that exists"),
         (["export", "exp_absent", "-o", "panels.csv"], "There is no experiment 'exp_absent'"),

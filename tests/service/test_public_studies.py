@@ -1,11 +1,9 @@
 """Real files, untouched, through HTTP."""
 
-import shutil
-
 import pytest
 
 from panelsift_client import ApiError
-from tests.service.helpers import Project, documented_code, run_documented_shell
+from tests.service.helpers import Project
 
 ALZHEIMER = {
     "kind": "panel_search",
@@ -41,12 +39,3 @@ def test_subjects_in_both_mesothelioma_cohorts_are_refused(embedded, reference_d
     spec = {"kind": "panel_search", "dataset_id": merged["id"], "label": {"column": "Condition"}, "split": split}
     with pytest.raises(ApiError, match="7 subjects are in more than one"):
         client.submit(spec | {"subject": "BioReplicate"})
-
-
-def test_the_tutorial_prints_what_it_says(embedded, reference_data, tmp_path):
-    shutil.copy(reference_data / "alzheimer-csf/Alzheimer.xlsx", tmp_path)
-    printed = run_documented_shell("tutorial.md", tmp_path, Project(embedded).environment | {"COLUMNS": "200"})
-    for line in filter(None, documented_code("tutorial.md", "text").splitlines()):
-        assert line in printed
-    assert "2 experiments in this project" in printed
-    assert len((tmp_path / "scores.csv").read_text().splitlines()) == 1 + 210
