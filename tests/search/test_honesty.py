@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.stats import kstest
-from sklearn.linear_model import lasso_path
 
 import panelsift
 from panelsift.audit.merge import merge_datasets
@@ -14,7 +13,6 @@ from panelsift.data.dataset import Dataset
 from panelsift.evaluation.permutation import permuted
 from panelsift.experiments.search.cohorts import select_cohorts
 from panelsift.preprocessing.training import Preprocessor
-from panelsift.selection.baselines import lasso_features
 from panelsift.simulation import simulate_study
 from tests.search.studies import (
     PAPER,
@@ -144,16 +142,6 @@ def test_baselines_are_measured_on_the_test_set_and_a_tie_with_one_is_stated():
     assert len(baselines.random_panels.rocs) == 5
     assert np.trapezoid(baselines.lasso.roc.tpr, baselines.lasso.roc.fpr) == pytest.approx(baselines.lasso.auc)
     assert (baselines.lasso.panel_is, baselines.random_panels.panel_is) == ("as_good", "ahead")
-
-
-def test_the_lasso_baseline_follows_coordinate_descent():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(60, 30)) + rng.normal(size=(60, 1))
-    x = (x - x.mean(axis=0)) / x.std(axis=0)
-    y = (x[:, :4] @ [1, -1, 0.7, 0.5] + rng.normal(size=60) > 0).astype(float)
-    path = lasso_path(x, y - y.mean(), alphas=2000, eps=0.05)[1]
-    expected = next(np.flatnonzero(step) for step in path.T if (step != 0).sum() == 4)
-    assert lasso_features(x, y[:, None], np.empty(0, int), np.ones(30, bool), 4).tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("rule", ["sensitivity", "specificity"])

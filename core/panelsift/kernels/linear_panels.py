@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from panelsift.base.schema import Floats, Ints
+from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.kernels.jit import kernel
 
 
@@ -99,3 +99,37 @@ def panel_discriminants(
                 logit[level + 1, sample] = logit[level, sample] + weight * value
         for sample in range(n_samples):
             out[row, sample] = logit[size, sample]
+
+
+@kernel
+def merits_with_each(rows: Floats, links: Floats, panel: Ints, eligible: Bools) -> Floats:
+    """link' covariance^-1 link of `panel` with each feature added in turn, and -inf where that is not allowed.
+
+    `rows` are the members' rows of a covariance with a diagonal of ones, and are overwritten. `links` are rows too.
+    """
+    width = len(eligible)
+    left, variance, known = links.copy(), np.ones(width), 0.0
+    for level in range(len(panel)):
+        member, row = panel[level], rows[level]
+        for above in range(level):
+            earlier, weight = rows[above], rows[above, member]
+            for j in range(width):
+                row[j] -= weight * earlier[j]
+        inverse = 1 / np.sqrt(max(variance[member], 1e-4))
+        for j in range(width):
+            row[j] *= inverse
+            variance[j] -= row[j] * row[j]
+        for target in range(len(left)):
+            link, step = left[target], left[target, member] * inverse
+            known += step * step
+            for j in range(width):
+                link[j] -= step * row[j]
+    merits = np.zeros(width)
+    for target in range(len(left)):
+        for j in range(width):
+            merits[j] += left[target, j] ** 2
+    for j in range(width):
+        merits[j] = known + merits[j] / max(variance[j], 1e-4) if eligible[j] else -np.inf
+    for member in panel:
+        merits[member] = -np.inf
+    return merits

@@ -9,6 +9,9 @@ from panelsift.base.schema import Floats, StoredFloats
 from panelsift.learners.base import Fitted, FittedClassifier, softmax
 from panelsift.outcomes import INCONCLUSIVE, Predicted
 
+# With more inputs, each sum is a dot product of its own, which needs no array of all the terms.
+_MOST_SUMMED = 256
+
 
 class Weighted(Fitted):
     # A row an output and a column an input.
@@ -18,6 +21,8 @@ class Weighted(Fitted):
     def sums(self, x: Floats) -> Floats:
         if x.dtype == np.float32:  # a large study's every feature, which no locked model meets
             return x @ self.weights.T.astype(np.float32) + self.intercepts
+        if x.shape[1] > _MOST_SUMMED:
+            return np.vecdot(np.ascontiguousarray(x)[:, None, :], np.ascontiguousarray(self.weights)) + self.intercepts
         # The order in memory decides the order of the sum, and so its last digit.
         return np.multiply(x[:, None, :], self.weights, order="C").sum(axis=2) + self.intercepts
 

@@ -55,7 +55,7 @@ class Fit:
     @classmethod
     def of(cls, fold: Fold, scaled: Scaled, fitted: Fitted) -> Self:
         """Of one learner that reads all these columns."""
-        features = [fold.study.names[column] for column in scaled.columns.tolist()]
+        features = list(map(fold.study.names.__getitem__, scaled.columns.tolist()))
         between = [[name] for name in fold.classes]
         stage = Stage.model_construct(features=features, between=between, classifier=fitted)  # type: ignore[arg-type]
         return cls(

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from panelsift.base.schema import Floats
+from panelsift.base.schema import Floats, Ints
 from panelsift.learners.linear import Weighted
 from panelsift.learners.regression import regress
-from panelsift.models.recipe import Fit, Fold
+from panelsift.models.recipe import Fit, Fold, Record
 from panelsift.models.threshold import Threshold, choose_threshold, expected_rates
+from panelsift.outcomes import INCONCLUSIVE, Predicted
 from panelsift.preprocessing.training import Scaled
 from panelsift.selection.problem import design_of, span, target_of
 
@@ -35,7 +35,9 @@ class Calls:
         """`held_out` are the probabilities that the training samples would get if they were new."""
         if len(fold.classes) != 2:
             return fit
-        positive, final = fold.outcome.strata == 1, fit.predict(fold.training.rows).values[:, 1]
+        # Only a target is checked on the final model, for which every training sample must be read again.
+        final = (held_out if self.threshold.target is None else fit.predict(fold.training.rows).values)[:, 1]
+        positive = fold.outcome.strata == 1
         cut = choose_threshold(self.threshold, held_out[:, 1], final, positive)
         return fit.changed(expected_rates(self.threshold, held_out[:, 1] >= cut, positive), threshold=cut)
 
@@ -48,8 +50,9 @@ def as_if_new(scores: Floats, fold: Fold, size: int, n_chosen: int, n_choices: i
     design, target = fold.training.once(design_of), fold.once(target_of).whitened
     left = design.residuals(scores)
     links = target.T @ left / len(left)
-    canonical = np.linalg.svd(span(left).T @ target, compute_uv=False) if left.any() else np.zeros(1)
-    evidence = max(-design.degrees_of_freedom * np.log((1 - canonical**2 / len(left)).clip(1e-6)).sum(), 1e-9)
+    shared = span(left).T @ target if left.any() else np.zeros((1, 1))
+    squares = np.linalg.eigvalsh(shared @ shared.T) if len(shared) > 1 else (shared**2).sum()
+    evidence = max(-design.degrees_of_freedom * np.log(np.maximum(1 - squares / len(left), 1e-6)).sum(), 1e-9)
     # Each weight earns about 1 of that chi-square by chance, and the best of many panels the log of their number.
     by_chance = size * target.shape[1] + n_chosen * np.log(max(n_choices / size, 1))
     real = max(_LEAST_REAL, 1 - by_chance / evidence)
@@ -65,7 +68,7 @@ def weighted_panel(fold: Fold, scaled: Scaled, n_chosen: int, n_choices: int, ca
     return linear_fit(fold, scaled, weights, scores, calls)
 
 
-def linear_fit(fold: Fold, scaled: Scaled, weights: NDArray[np.floating], scores: Floats, calls: Calls | None) -> Fit:
+def linear_fit(fold: Fold, scaled: Scaled, weights: Floats, scores: Floats, calls: Calls | None) -> Fit:
     """The regression of the outcome on a weighted sum of markers and on the covariates, as one linear model.
 
     `scaled` holds the markers and then the covariates. `scores` are the sums that the training samples would get if
@@ -80,3 +83,49 @@ def linear_fit(fold: Fold, scaled: Scaled, weights: NDArray[np.floating], scores
         return Fit.of(fold, scaled, fitted.after(combining))
     fitted = calls.at_prevalence(fitted, fold)
     return calls.with_threshold(Fit.of(fold, scaled, fitted.after(combining)), fold, fitted.predict(inputs).values)
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    """Weights any panel of some markers by covariance^-1 link. A panel holds positions among them."""
+
+    fold: Fold
+    # The markers, and then the covariates.
+    scaled: Scaled
+    link: Floats
+    covariance: Floats
+    n_required: int
+    n_choices: int
+
+    def fit(self, panel: Ints, calls: Calls | None) -> Fit:
+        scaled = self.scaled.narrowed(np.r_[panel, len(self.link) : len(self.scaled.columns)])
+        weights = self._weights(panel)
+        return linear_fit(self.fold, scaled, weights, self._as_if_new(panel, weights), calls)
+
+    def held_out(self, panels: list[Ints]) -> Record:
+        """Ranks the held-out samples as each panel's fit would, from values that are preprocessed once for all."""
+        fold, unseen, first_covariate = self.fold, self.scaled.apply(self.fold.held_out), len(self.link)
+        predictions = []
+        for panel in panels:
+            weights = self._weights(panel)
+            scores = unseen[:, panel] @ weights
+            if fold.outcome.metric == "c_index" and unseen.shape[1] == first_covariate:
+                # Cox's regression is the slow one, and of a lone score it would only decide the sign.
+                target = fold.once(target_of).whitened[fold.training.once(design_of).unit_of]
+                sign = np.sign(np.vdot(target, self.scaled.x[:, panel] @ weights))
+                predictions.append(Predicted(sign * scores, np.full(len(scores), INCONCLUSIVE)))
+            else:
+                inputs = np.hstack([self._as_if_new(panel, weights), self.scaled.x[:, first_covariate:]])
+                predictions.append(
+                    regress(inputs, fold.outcome).predict(np.hstack([scores, unseen[:, first_covariate:]]))
+                )
+        values, calls = zip(*predictions, strict=True)
+        nothing = np.empty((len(panels), 0))
+        return Record(np.array(values), np.array(calls, dtype=np.int8), nothing.astype(np.int64), nothing)
+
+    def _weights(self, panel: Ints) -> Floats:
+        return np.linalg.solve(self.covariance[panel][:, panel], self.link[panel])
+
+    def _as_if_new(self, panel: Ints, weights: Floats) -> Floats:
+        scores = self.scaled.x[:, panel] @ weights
+        return as_if_new(scores, self.fold, len(panel), len(panel) - self.n_required, self.n_choices)

@@ -53,7 +53,7 @@ class Features:
         """A row for each of these with all. Features of high `promise` are the likeliest to be asked for next."""
         if new := [feature for feature in features if feature not in self._rows]:
             if self.x.size > _MOST_CACHED:
-                likely = np.argsort(-promise, kind="stable")[: len(self._rows) + _READ_AHEAD].tolist()
+                likely = highest(promise, len(self._rows) + _READ_AHEAD)
                 new += [feature for feature in likely if feature not in self._rows and feature not in new][:_READ_AHEAD]
             self._rows.update(zip(new, self.x.take(new, axis=1).T @ self.x / len(self.x), strict=True))
         return np.array([self._rows[feature] for feature in features], dtype=np.float64)
@@ -131,8 +131,20 @@ def screen_of(fold: Fold) -> Screen:
     return Screen(p_values, np.lexsort((-strength, evidence)))
 
 
+def highest(values: Floats, count: int) -> list[int]:
+    """The positions of the highest values, in falling order. The earlier of two equals comes first."""
+    places = (
+        np.flatnonzero(values >= np.partition(values, -count)[-count])
+        if count < len(values)
+        else np.arange(len(values))
+    )
+    return places[np.argsort(-values[places], kind="stable")[:count]].tolist()
+
+
 def span(columns: Floats) -> Floats:
     """An orthonormal basis, which keeps the sign of a single column."""
+    if columns.shape[1] == 1 and (length := np.linalg.norm(columns)):
+        return columns / length
     vectors, sizes, turn = np.linalg.svd(columns, full_matrices=False)
     return (vectors * np.where(turn[:, 0] < 0, -1, 1))[:, sizes >= 1e-7 * sizes[0]]
 

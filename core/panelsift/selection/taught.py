@@ -17,7 +17,7 @@ from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.base.work import Work
 from panelsift.models.recipe import Fold
 from panelsift.preprocessing.training import TrainingSet
-from panelsift.selection.problem import Features, correlations_of, features_of, target_of
+from panelsift.selection.problem import Features, correlations_of, features_of, highest, target_of
 from panelsift.selection.query import Query
 from panelsift.selection.ridge import MOST_DECOMPOSED, spectrum_of, spectrum_work
 
@@ -41,43 +41,42 @@ class Taught:
     """Features are positions among the columns that passed the fold's filter."""
 
     features: Features
-    # A row a feature, and a column for each of the whitened target's.
-    link: Floats
+    # A row for each column of the whitened target, and a column a feature.
+    links: Floats
     # The part of the covariance that the leading components give is `loadings.T @ loadings`.
     loadings: Floats
     # The weight of the features' own sample covariance.
     sample_share: float
     _rows: dict[int, Floats] = field(default_factory=dict)
 
-    def covariance(self, features: Ints) -> Floats:
-        """Of some features with one another."""
+    def moments(self, features: Ints) -> tuple[Floats, Floats]:
+        """Their links, a row each, and their covariance, on the scale that preprocessing left them on."""
         x, loadings = (values.take(features, axis=1).astype(np.float64) for values in (self.features.x, self.loadings))
-        covariance = self.sample_share * (x.T @ x) / len(x) + loadings.T @ loadings
+        covariance, spread = (
+            self.sample_share * (x.T @ x) / len(x) + loadings.T @ loadings,
+            self.features.spread[features],
+        )
         np.fill_diagonal(covariance, 1)
-        return covariance
+        return self.links.T[features] * spread[:, None], covariance * np.outer(spread, spread)
 
     def merits(self, panel: list[int], eligible: Bools, before: Floats | None = None) -> Floats:
         """That of `panel` with each eligible feature added in turn. Those of the step `before` only save time."""
-        if not panel:
-            return np.where(eligible, (self.link**2).sum(axis=1), -np.inf)
+        from panelsift.kernels.linear_panels import merits_with_each
+
         if new := [feature for feature in panel if feature not in self._rows]:
-            sample = self.features.correlations(new, (self.link**2).sum(axis=1) if before is None else before)
+            sample = self.features.correlations(new, (self.links**2).sum(axis=0) if before is None else before)
             rows = self.sample_share * sample + self.loadings[:, new].T @ self.loadings
             rows[np.arange(len(new)), new] = 1
             self._rows.update(zip(new, rows, strict=True))
-        rows = np.array([self._rows[feature] for feature in panel])
-        whiten = np.linalg.inv(np.linalg.cholesky(rows[:, panel]))
-        explained, known = whiten @ rows, whiten @ self.link[panel]
-        gains = ((self.link - explained.T @ known) ** 2).sum(axis=1) / (1 - (explained**2).sum(axis=0)).clip(1e-4)
-        gains[panel] = gains[~eligible] = -np.inf
-        return (known**2).sum() + gains
+        rows = np.array([self._rows[feature] for feature in panel]).reshape(-1, len(eligible))
+        return merits_with_each(rows, self.links, np.array(panel, dtype=np.int64), eligible)
 
     def shortlist(self, size: int, required: list[int], eligible: Bools, count: int) -> list[int]:
         """The winners of a search by swaps from two starts, and then the best substitutes for the better one's."""
         found, free = [], size - len(required)
-        for first in np.argsort(-self.merits(required, eligible), kind="stable")[: min(2, eligible.sum())]:
+        for first in highest(self.merits(required, eligible), min(2, eligible.sum())):
             # The oldest member gives up its place to the best feature, until a whole round has changed nothing.
-            chosen, merits, unchanged = [int(first)], [], 0
+            chosen, merits, unchanged = [first], [], 0
             for _ in range(6 * max(free, 1)):
                 dropped = chosen.pop(0) if len(chosen) >= free else None
                 merits.append(self.merits(required + chosen, eligible, merits[-1] if merits else None))
@@ -89,7 +88,7 @@ class Taught:
         if not found:
             return required
         found.sort(key=lambda start: start[0])
-        substitutes = np.argsort(-found[0][2], kind="stable")[: min(count, eligible.sum())].tolist()
+        substitutes = highest(found[0][2], min(count, eligible.sum()))
         return list(dict.fromkeys(required + found[0][1] + found[-1][1] + substitutes))[:count]
 
     def extended(self, panel: list[int], size: int, eligible: Bools) -> list[int]:
@@ -124,7 +123,7 @@ def taught_of(fold: Fold, query: Query) -> Taught:
     strongest = n * np.sort((link**2).sum(axis=1))[-5:].mean()
     diagonal, factor = float(_DIAGONAL_SHARE / (1 + strongest / 5)), _FACTOR_SHARE * fade
     scaled_loadings = loadings * np.sqrt((1 - diagonal) * factor * shares[:, None]).astype(x.dtype)
-    return Taught(features, link, scaled_loadings, (1 - diagonal) * (1 - factor))
+    return Taught(features, np.ascontiguousarray(link.T), scaled_loadings, (1 - diagonal) * (1 - factor))
 
 
 def taught_work(n_samples: int, n_features: int, size: int) -> Work:

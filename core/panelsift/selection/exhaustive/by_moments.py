@@ -9,12 +9,11 @@ from panelsift.base.combinations import unrank
 from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.base.work import Work
 from panelsift.learners import Classifier
-from panelsift.models.recipe import Fit, Fold
+from panelsift.models.recipe import Fit, Fold, Record
 from panelsift.selection.baselines import with_covariates
-from panelsift.selection.calibrating import as_if_new, linear_fit
+from panelsift.selection.calibrating import Weighing
 from panelsift.selection.exhaustive.ranking import Ranking
 from panelsift.selection.exhaustive.search import SCORES_AT_ONCE, Search
-from panelsift.selection.problem import features_of
 from panelsift.selection.query import Query
 from panelsift.selection.taught import taught_of, taught_work
 
@@ -91,8 +90,7 @@ class TaughtSearch(SeparationSearch):
 
     @classmethod
     def moments(cls, fold: Fold, query: Query, classifier: Classifier, places: Ints) -> tuple[Floats, Floats]:
-        taught, spread = fold.once(taught_of, query), fold.training.once(features_of).spread[places]
-        return taught.link[places] * spread[:, None], taught.covariance(places) * np.outer(spread, spread)
+        return fold.once(taught_of, query).moments(places)
 
     @classmethod
     def preparing_work(cls, fold: Fold, query: Query) -> Work:
@@ -107,8 +105,12 @@ class TaughtSearch(SeparationSearch):
         )
 
     def fit(self, panel: Ints, *, for_calls: bool = True) -> Fit:
-        scaled = self.scaled.narrowed(self._with_covariates(panel[None])[0])
-        weights = np.linalg.solve(self.shortlist.covariance[np.ix_(panel, panel)], self.shortlist.link[panel])
-        counts = len(panel), len(panel) - len(self.query.required), self.shortlist.counts[1]
-        scores = as_if_new(scaled.x[:, : len(panel)] @ weights, self.fold, *counts)
-        return linear_fit(self.fold, scaled, weights, scores, self.query.calls if for_calls else None)
+        return self._weighing.fit(panel, self.query.calls if for_calls else None)
+
+    def record(self, panels: list[Ints]) -> Record:
+        return self._weighing.held_out(panels)
+
+    @cached_property
+    def _weighing(self) -> Weighing:
+        link, covariance, n_choices = self.shortlist.link, self.shortlist.covariance, self.shortlist.counts[1]
+        return Weighing(self.fold, self.scaled, link, covariance, len(self.query.required), n_choices)

@@ -7,11 +7,12 @@ from math import comb
 import numpy as np
 
 from panelsift.base.randomness import stream
+from panelsift.base.schema import Ints
 from panelsift.base.work import Work
 from panelsift.learners.regression import regression_work
 from panelsift.models.recipe import Fit, Fold, Part, Recipe, Record
 from panelsift.selection.baselines import with_covariates
-from panelsift.selection.calibrating import as_if_new, linear_fit
+from panelsift.selection.calibrating import Weighing
 from panelsift.selection.exhaustive.by_moments import SeparationSearch, TaughtSearch
 from panelsift.selection.exhaustive.search import Search
 from panelsift.selection.query import Query
@@ -104,11 +105,17 @@ class RandomPanels(Recipe):
     query: Query
 
     def fit(self, fold: Fold) -> list[Fit]:
-        search, fits = fold.once(search_of, self.query), []
+        return [fold.once(search_of, self.query).fit(panel, for_calls=False) for panel in self._panels(fold)]
+
+    def held_out(self, fold: Fold, part: Part) -> Record:
+        return fold.once(search_of, self.query).record(self._panels(fold))
+
+    def _panels(self, fold: Fold) -> list[Ints]:
+        search, panels = fold.once(search_of, self.query), []
         for size in self.query.sizes:
             numbers = stream(self.query.seed, "random panels", size).integers(search.count(size), size=N_RANDOM_PANELS)
-            fits += [search.fit(panel, for_calls=False) for panel in search.panels(size, numbers)]
-        return fits
+            panels += list(search.panels(size, numbers))
+        return panels
 
     def work(self, fold: Fold) -> Work:
         return PanelSearch(self.query).fitting_work(fold) * (N_RANDOM_PANELS * len(self.query.sizes))
@@ -122,21 +129,26 @@ class SizeCurve(Recipe):
     sizes: list[int]
 
     def fit(self, fold: Fold) -> list[Fit]:
+        weighing, panels = self._panels(fold)
+        return [weighing.fit(panel, None) for panel in panels]
+
+    def held_out(self, fold: Fold, part: Part) -> Record:
+        weighing, panels = self._panels(fold)
+        return weighing.held_out(panels)
+
+    def _panels(self, fold: Fold) -> tuple[Weighing, list[Ints]]:
         taught, eligible = fold.once(taught_of, self.query), self.query.eligible(fold)
         required = panel = self.query.required_places(fold).tolist()
-        fits = []
+        panels = []
         for size in self.sizes:
             is_small = size <= _LARGEST_SWAPPED
             panel = (
                 taught.shortlist(size, required, eligible, size) if is_small else taught.extended(panel, size, eligible)
             )
-            places = np.array(panel)
-            link, covariance = TaughtSearch.moments(fold, self.query, self.query.classifier, places)
-            scaled, weights = with_covariates(fold, places), np.linalg.solve(covariance, link)
-            counts = len(panel), len(panel) - len(required), eligible.sum()
-            scores = as_if_new(scaled.x[:, : len(panel)] @ weights, fold, *counts)
-            fits.append(linear_fit(fold, scaled, weights, scores, None))
-        return fits
+            panels.append(panel)
+        places = np.unique(np.concatenate(panels))
+        weighing = Weighing(fold, with_covariates(fold, places), *taught.moments(places), len(required), eligible.sum())
+        return weighing, [np.searchsorted(places, panel) for panel in panels]
 
     def work(self, fold: Fold) -> Work:
         n_samples, n_features = len(fold.training.rows), len(fold.study.features)

@@ -17,7 +17,7 @@ from panelsift.base.work import Work
 from panelsift.learners import Classifier
 from panelsift.learners.base import PanelScorer
 from panelsift.learners.regression import regress
-from panelsift.models.recipe import Fit, Fold
+from panelsift.models.recipe import Fit, Fold, Record
 from panelsift.preprocessing.training import Scaled, TrainingSet
 from panelsift.selection.calibrating import as_if_new
 from panelsift.selection.exhaustive.held_out import PanelScores
@@ -224,6 +224,10 @@ class Search:
             fit.changed(recalibration=recalibration), fold, recalibration.predict(scores).values
         )
 
+    def record(self, panels: list[Ints]) -> Record:
+        """How these panels rank the held-out samples."""
+        return Record.of([self.fit(panel, for_calls=False) for panel in panels], self.fold)
+
     def _with_covariates(self, panels: Ints) -> Ints:
         if not (n_covariates := len(self.fold.study.covariates)):
             return panels
@@ -240,6 +244,8 @@ class Search:
     def _held_out(self, size: int, numbers: Ints, *, only_winners: bool = False) -> Ranking:
         """With `only_winners`, just the panels with the highest score, and nothing that their rank does not need."""
         panels, rule = self._with_covariates(self.panels(size, numbers)), self.query.rank_by
+        if self.shortlist.link.size:  # discriminants share the work on their leading members
+            panels = np.roll(panels, len(self.fold.study.covariates), axis=1)
         splits = {"cv_auc": self._inner_folds, "validation_auc": self._validation}
         ranked = [rule] if rule in splits else [name for name in splits if splits[name]]
         scored = {
