@@ -62,9 +62,12 @@ class Survival(Outcome):
         return 2 * np.unique(self.time, return_inverse=True)[1] + ~self.event
 
     def target(self, covariates: Floats | None = None) -> Floats:
-        """Martingale residuals: a marker's covariance with them is its score in Cox's model."""
+        """Deviance residuals: Cox's martingale residuals, without the long tail that long survivors give them."""
         known = np.empty((len(self.time), 0)) if covariates is None else covariates
-        return CoxFit(known, self.time, self.event, penalty=0.1).martingale_residuals[:, None]
+        martingale = CoxFit(known, self.time, self.event, penalty=0.1).martingale_residuals
+        deviance = -2 * (martingale + self.event * np.log((self.event - martingale).clip(1e-9)))
+        residuals = np.sign(martingale) * np.sqrt(deviance.clip(0))
+        return (residuals - residuals.mean())[:, None]
 
     def assess(self, values: Floats, groups: Ints) -> tuple[Floats, Floats]:
         from panelsift.kernels.concordance import count_pairs

@@ -78,11 +78,19 @@ def linear_fit(fold: Fold, scaled: Scaled, weights: Floats, scores: Floats, call
     inputs = np.hstack([scores, scaled.x[:, n_markers:]])
     combining = np.zeros((len(scaled.columns), inputs.shape[1]))
     combining[:n_markers, :n_scores], combining[n_markers:, n_scores:] = weights, np.eye(inputs.shape[1] - n_scores)
-    fitted = regress(inputs, fold.outcome)
+    fitted = _calibration(fold, inputs, n_scores)
     if calls is None:
         return Fit.of(fold, scaled, fitted.after(combining))
     fitted = calls.at_prevalence(fitted, fold)
     return calls.with_threshold(Fit.of(fold, scaled, fitted.after(combining)), fold, fitted.predict(inputs).values)
+
+
+def _calibration(fold: Fold, inputs: Floats, n_scores: int) -> Weighted:
+    """Where next to nothing is left of a lone score's link, chance must not turn the model round."""
+    fitted = regress(inputs, fold.outcome)
+    if n_scores == 1 and fitted.weights[-1, 0] < fitted.weights[:-1, 0].sum() and len(fold.classes) <= 2:
+        return fitted.after(np.diag(np.r_[-1.0, np.ones(inputs.shape[1] - 1)]))
+    return fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,15 +118,12 @@ class Weighing:
             weights = self._weights(panel)
             scores = unseen[:, panel] @ weights
             if fold.outcome.metric == "c_index" and unseen.shape[1] == first_covariate:
-                # Cox's regression is the slow one, and of a lone score it would only decide the sign.
-                target = fold.once(target_of).whitened[fold.training.once(design_of).unit_of]
-                sign = np.sign(np.vdot(target, self.scaled.x[:, panel] @ weights))
-                predictions.append(Predicted(sign * scores, np.full(len(scores), INCONCLUSIVE)))
+                # Cox's regression is the slow one, and it would leave a lone score's order as it is.
+                predictions.append(Predicted(scores, np.full(len(scores), INCONCLUSIVE)))
             else:
                 inputs = np.hstack([self._as_if_new(panel, weights), self.scaled.x[:, first_covariate:]])
-                predictions.append(
-                    regress(inputs, fold.outcome).predict(np.hstack([scores, unseen[:, first_covariate:]]))
-                )
+                fitted = _calibration(fold, inputs, scores.shape[1])
+                predictions.append(fitted.predict(np.hstack([scores, unseen[:, first_covariate:]])))
         values, calls = zip(*predictions, strict=True)
         nothing = np.empty((len(panels), 0))
         return Record(np.array(values), np.array(calls, dtype=np.int8), nothing.astype(np.int64), nothing)
