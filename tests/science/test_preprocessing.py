@@ -7,6 +7,7 @@ from sklearn.preprocessing import StandardScaler
 
 from panelsift.base.errors import InputError
 from panelsift.preprocessing import Preprocessing, resolve_preprocessing
+from panelsift.preprocessing.spec import looks_linear
 from tests.science.chains import FittedChain
 
 NAN = np.nan
@@ -130,3 +131,8 @@ def test_the_rank_scale_gives_standardised_ranks_and_keeps_order_beyond_the_trai
     )
     beyond = steps.apply(training.max(axis=0) + np.outer([0, 1, 3], training.std(axis=0)))
     assert np.diff(beyond[:, 0]) == pytest.approx([1, 2])
+
+
+def test_skewed_logarithms_are_not_logged_again():
+    skewed = np.random.default_rng(0).gamma(2, 0.3, (60, 50))
+    assert not looks_linear(10 + skewed) and looks_linear(skewed)

@@ -98,7 +98,9 @@ def looks_linear(values: Floats) -> bool:
     if not (varies := (spread > 1e-9 * np.abs(level)) & (level > 0)).any():
         return False
     skew = np.nanmean((deviations[:, varies] / spread[varies]) ** 3, axis=0)
-    return bool(np.median(skew) > 0.5) or _are_proportional(np.log(level[varies]), np.log(spread[varies]))
+    # Logarithms can be skewed too, but they vary by only a few percent of their level.
+    is_skewed = np.median(skew) > 0.5 and np.median(spread[varies] / level[varies]) > 0.1
+    return bool(is_skewed) or _are_proportional(np.log(level[varies]), np.log(spread[varies]))
 
 
 def _are_proportional(log_levels: Floats, log_spreads: Floats) -> bool:
