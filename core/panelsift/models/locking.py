@@ -95,7 +95,10 @@ def log2_unit(study: Study, transform: str) -> float | None:
 
 
 def most_missing(measured: Floats) -> int:
-    """As many markers as training samples lack, or would lack if their gaps met by chance. One of three is allowed."""
+    """As many markers as training samples lack, or would lack if their gaps met by chance.
+
+    One more than was seen is no surprise, as long as most of the panel is there.
+    """
     missing = np.isnan(measured)
     chances = np.ones(1)
     for rate in missing.mean(axis=0):
@@ -103,7 +106,7 @@ def most_missing(measured: Floats) -> int:
     by_chance = np.searchsorted(chances.cumsum(), 1 - _NO_CALL_RATE)
     # A single failed run must not license blank samples.
     seen = np.sort(missing.sum(axis=1))[-1 - max(1, int(_NO_CALL_RATE * len(missing)))]
-    return int(max(by_chance, seen, missing.shape[1] >= 3))
+    return int(max(by_chance, seen, min(seen + 1, (missing.shape[1] - 1) // 2)))
 
 
 def with_test_vectors(model: Model, training: Study) -> Model:

@@ -1,4 +1,4 @@
-"""The ways to split a study. A new one joins `SCHEMES`, and its field joins the specs."""
+"""The ways to split a study. A new one joins `SCHEMES`, and gets its field in `SchemeFields`."""
 
 from dataclasses import dataclass
 
