@@ -18,16 +18,12 @@ def read_plate(table: Table, export: Export, id_column: int, measured: list[int]
     cells = read_cells(table, measured, {id_column, *described})
     all_ids = table.texts([id_column])[0]
     # A note under the table fills nothing but the ids' column.
-    is_filled = (cells.states != MISSING).any(axis=1)
-    has_fields = [any(row) for row in zip(*table.texts(described), strict=True)] or is_filled
-    rows = np.flatnonzero(
-        [
-            not is_named(ASSAY_ROW, name) and (filled or fields) if name else has_numbers
-            for name, filled, fields, has_numbers in zip(
-                all_ids, is_filled, has_fields, ~np.isnan(cells.values).all(axis=1), strict=True
-            )
-        ]
-    )
+    is_filled = np.any(cells.states != MISSING, axis=1)
+    for texts in table.texts(described):
+        is_filled |= np.array(list(map(bool, texts)), dtype=bool)
+    has_id = np.array(list(map(bool, all_ids)), dtype=bool)
+    is_sample = np.array([not is_named(ASSAY_ROW, name or "") for name in all_ids], dtype=bool)
+    rows = np.flatnonzero(np.where(has_id, is_filled & is_sample, ~np.isnan(cells.values).all(axis=1)))
     below = [row for row, name in enumerate(all_ids) if name in export.about]
     about = about | {
         all_ids[row] or "": cells for row, cells in zip(below, table.row_texts(below, measured), strict=True)
