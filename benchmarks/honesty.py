@@ -1,62 +1,96 @@
-"""Whether the search's estimate, interval and p-value can be believed, on simulations with a known answer."""
+"""Whether estimates, intervals, p-values and probabilities can be believed, on simulations with a known answer.
+
+Also derives `OVERLAP` and `LUCK` of study/resampling/splits.py. The arguments are the studies a row, and a first seed.
+"""
 
 import sys
-from dataclasses import replace
+from collections.abc import Iterable
 
 import numpy as np
-from joblib import Parallel, delayed
-from scipy.stats import kstest
+from scipy.stats import chisquare
+from threadpoolctl import threadpool_limits
 
-import panelsift
-from panelsift.prediction import model_inputs
-from panelsift.simulation import simulate_study
-from panelsift.stats.roc import auc
+from benchmarks.coverage import AGED, Scenario, Trial, p_value, trial
 
-SEARCH = {"kind": "panel_search", "label": {"column": "diagnosis", "positive": "cancer"}}
-POPULATION = 4000
-# Development samples, features, and the planted markers' effect.
-SCENARIOS = [(60, 2000, 0), (40, 200, 1.0), (80, 500, 0.6), (80, 500, 1.0), (80, 200, 1.6), (200, 300, 0.5)]
-
-
-def estimate_and_truth(n_samples: int, n_features: int, effect: float, n_test: int, seed: int) -> list[float]:
-    """The truth is the reported panel's AUC on thousands of further samples."""
-    cohorts = {"A": n_samples, "B": n_test, "population": POPULATION}
-    everyone = simulate_study(cohorts, n_features=n_features, effect=effect, seed=seed)
-    split = {"column": "study", "train": ["A"], "test": ["B"] if n_test else []}
-    known = slice(-POPULATION)
-    columns = {name: column[known] for name, column in everyone.annotations.items()}
-    dataset = replace(everyone, values=everyone.values[known], samples=everyone.samples[known], annotations=columns)
-    experiment = panelsift.run(SEARCH | {"split": split}, dataset)
-    model, result = experiment.lock(), experiment.result
-    scores = model.classify(model_inputs(model, everyone)[-POPULATION:])[0][:, 1]
-    truth = auc(scores, np.array(everyone.annotations["diagnosis"][-POPULATION:]) == "cancer")
-    return [truth, result.best[0].score, result.estimate.auc, *result.estimate.ci]
+OUTCOMES = ("classes", "survival", "continuous")
+SCENARIOS = [
+    Scenario("classes", 60, 0, repeats=8, options={"features": 500}),
+    Scenario("classes", 80, 1.5),
+    Scenario("classes", 80, 4),
+    Scenario("classes", 200, 0.9, repeats=1),
+    Scenario("classes", 150, 1.5, options={"rare": True}),
+    *(Scenario(outcome, 100, effect) for outcome in OUTCOMES[1:] for effect in (0, 1.2, 3)),
+    *(Scenario(outcome, 150, effect, repeats=2, options=AGED) for outcome in OUTCOMES for effect in (0, 2)),
+    *(Scenario("classes", 120, 1.5, "sites", options={"sites": sites}) for sites in (2, 5)),
+    Scenario("survival", 120, 1.5, "sites"),
+    *(Scenario("classes", 80, effect, "hold-outs", repeats=50) for effect in (0, 2)),
+    *(Scenario(outcome, 80, 2, "test set") for outcome in OUTCOMES),
+]
+INTERVALS = ("metric", "lead", "accuracy", "sensitivity", "specificity")
 
 
-def noise_p_value(seed: int) -> float:
-    noise = simulate_study({"A": 60}, n_features=500, effect=0, seed=seed)
-    shared = np.random.default_rng(seed).lognormal(sigma=0.3, size=(60, 1))  # real features are correlated
-    search = panelsift.run(SEARCH | {"candidates": {"count": 20}}, replace(noise, values=noise.values * shared))
-    return panelsift.run({"kind": "permutation_test", "permutations": 99}, experiment=search).result.tests[0].p_value
+def row(cells: Iterable[object]) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def main(n_datasets: int = 100) -> None:
-    parallel = Parallel(n_jobs=-1)
-    print("| Samples | Features | Effect | Method | True AUC | Selection score | Estimate | Interval width | Covers |")
-    for scenario, n_test in [*((scenario, 0) for scenario in SCENARIOS), (SCENARIOS[3], 60)]:
-        runs = parallel(delayed(estimate_and_truth)(*scenario, n_test, seed) for seed in range(n_datasets))
-        truth, score, estimate, low, high = np.array(runs).T
-        figures = [f"{column.mean():.3f}" for column in (truth, score, estimate, high - low)]
-        covered = f"{((low <= truth) & (truth <= high)).mean():.0%}"
-        print(
-            "", *scenario, f"test set of {n_test}" if n_test else "nested", *figures, covered, "", sep=" | ", flush=True
-        )
-    p_values = np.array(parallel(delayed(noise_p_value)(seed) for seed in range(2 * n_datasets)))
-    print(
-        f"Permutation tests of {len(p_values)} noise datasets: {(p_values <= 0.05).mean():.1%} at p <= 0.05, "
-        f"mean p {p_values.mean():.2f}, Kolmogorov-Smirnov p against uniform {kstest(p_values, 'uniform').pvalue:.2f}"
+def coverage(trials: list[Trial], **constants: float) -> dict[str, float]:
+    covered = [one.covers(**constants) for one in trials]
+    return {name: np.mean([one[name] for one in covered]) for name in covered[0]}
+
+
+def describe(scenario: Scenario, trials: list[Trial]) -> None:
+    truth = {name: np.array([one.truth[name] for one in trials], dtype=float) for name in trials[0].truth}
+    intervals, covered = [one.intervals() for one in trials], coverage(trials)
+    estimates, chance = [one.reported[0].primary for one in trials], trials[0].reported[0].outcome.chance
+    low, high = np.array([one["metric"] for one in intervals]).T
+    means = [truth["metric"], truth.get("selection score"), estimates, high - low]
+    row(
+        [
+            *vars(scenario).values(),
+            *("" if values is None else f"{np.mean(values):.3f}" for values in means),
+            *(f"{covered[name]:.1%}" if name in covered else "" for name in INTERVALS),
+            f"{(low > chance).mean():.1%}",
+            f"{np.mean([one['lead'][0] > 0 for one in intervals]):.1%}" if "lead" in covered else "",
+            *(f"{np.nanmedian(truth[name]):.2f}" if name in truth else "" for name in ("slope", "in the large")),
+        ]
     )
 
 
+def compare_constants(by_scenario: list[list[Trial]]) -> None:
+    """The constants are the narrowest pair under which intervals cover in every scenario."""
+    resampled = [trials for trials in by_scenario if trials[0].shape]
+    row(["OVERLAP", "LUCK", "Mean width", "Most often too high", *(f"Least coverage: {name}" for name in INTERVALS)])
+    for overlap, luck in [(1, 20), (1.5, 0), (1.5, 10), (1.5, 20), (1.5, 30), (2, 20)]:
+        covered = [coverage(trials, overlap=overlap, luck=luck) for trials in resampled]
+        bounds = np.array(
+            [[(*one.intervals(overlap, luck)["metric"], one.truth["metric"]) for one in trials] for trials in resampled]
+        )
+        low, high, truth = bounds.transpose(2, 0, 1)
+        least = (f"{min(one.get(name, 1) for one in covered):.1%}" for name in INTERVALS)
+        row([overlap, luck, f"{(high - low).mean():.3f}", f"{(low > truth).mean(axis=1).max():.1%}", *least])
+
+
+def check_permutations(seeds: range) -> None:
+    row(["Outcome", "Covariates", "p <= 0.05", "Mean p (0.525 is uniform)", "Chi-squared p against uniform"])
+    for number, (outcome, options) in enumerate((outcome, options) for outcome in OUTCOMES for options in ({}, AGED)):
+        p_values = np.array(
+            [p_value(Scenario(outcome, 60, 0, options=options), 10**6 * number + seed) for seed in seeds]
+        )
+        uniform = chisquare(np.histogram(p_values, np.linspace(0.01, 1.01, 11))[0]).pvalue
+        row([outcome, bool(options), f"{(p_values <= 0.05).mean():.1%}", f"{p_values.mean():.2f}", f"{uniform:.2f}"])
+
+
+def main(n_studies: int = 200, first_seed: int = 0) -> None:
+    seeds, by_scenario = range(first_seed, first_seed + n_studies), []
+    figures = ["Truth", "Selection score", "Estimate", "Width", *(f"Covers: {name}" for name in INTERVALS)]
+    row([*vars(SCENARIOS[0]), *figures, "Beats chance", "Beats the rival", "Median slope", "Median in the large"])
+    for number, scenario in enumerate(SCENARIOS):
+        by_scenario.append([trial(scenario, 10**6 * number + seed) for seed in seeds])
+        describe(scenario, by_scenario[-1])
+    compare_constants(by_scenario)
+    check_permutations(seeds)
+
+
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    with threadpool_limits(1):
+        main(*map(int, sys.argv[1:]))

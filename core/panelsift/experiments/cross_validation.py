@@ -283,7 +283,7 @@ def _contrasts(
 
 def _covariates_only(records: dict[str, Record], study: Study, splits: Splits) -> Scored | None:
     record = records.get("covariates_only")
-    return HeldOut(record, study.outcome, study.subjects, splits).scored() if record else None
+    return HeldOut(record, study.outcome, study.subjects, splits).scored().without_luck() if record else None
 
 
 def _compared(spec: CrossValidationSpec, study: Study) -> list[list[int]]:

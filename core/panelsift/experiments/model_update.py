@@ -168,7 +168,7 @@ def combine(plan: Plan[ModelUpdateSpec], inputs: Inputs, outputs: Iterable[Array
     study = _study(spec, model, inputs.dataset)[0]
     evaluation, everyone = _evaluation(spec, model, study), np.arange(len(study))
     [record] = evaluate(evaluation.recipes, evaluation.folds()).values()
-    scored = HeldOut(record, study.outcome, study.subjects, evaluation.splits, spec.prevalence).scored()
+    scored = HeldOut(record, study.outcome, study.subjects, evaluation.splits, spec.prevalence).scored().without_luck()
     [fit] = evaluation.recipes["update"].fit(
         Fold(evaluation.preprocessor.training_set(everyone), everyone[:0], study.outcome)
     )

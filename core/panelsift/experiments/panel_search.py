@@ -120,6 +120,7 @@ def combine(plan: Plan[PanelSearchSpec], inputs: Inputs, outputs: Iterable[Array
     method: Method = "test_set" if cohorts.has_test else "leave_one_group_out" if spec.nested.by else "nested_cv"
     estimate = estimate_of(panel, method, by_group(panel, study, spec.nested.by))
     rivals = {name: held[name].scored(variants if recipe.width else 0) for name, recipe in job.baselines.items()}
+    rivals |= {name: rivals[name].without_luck() for name in ("covariates_only", "required_only") if name in rivals}
     baselines = {
         name: reporting.baseline_of(
             panel,

@@ -90,7 +90,7 @@ class Outcome(ABC):
         return max(10, 2 * n_terms)
 
     def imbalance(self, groups: Ints) -> float:
-        """The factor by which uneven groups raise the variance of a mean over them, where `interval` cannot see it."""
+        """The factor by which small or uneven groups raise the variance beyond what `interval` can see."""
         return 1.0
 
     def findings(self) -> list[Finding]:
@@ -191,7 +191,14 @@ class Scored:
         lead = float(np.mean([(self.primary or 0.0) - (other.primary or 0.0) for other in others]))
         influence = self._assessed[1] - np.mean([other._assessed[1] for other in others], axis=0)
         margin = float(Z95 * np.sqrt(self.inflation) * self._error(influence))
-        return lead, (lead - margin, lead + margin)
+        # Where both choose markers, either may be the lucky one, so the allowance is split between the two sides.
+        shared = np.sqrt((1 + self.optimism**2) / 2)
+        below, above = (1.0, self.optimism) if others[0].optimism == 1 else (shared, shared)
+        return lead, (float(lead - below * margin), float(lead + above * margin))
+
+    def without_luck(self) -> Self:
+        """For a recipe that chooses nothing, such as the covariates alone: all its fits are much the same."""
+        return replace(self, optimism=1.0)
 
     def share(self, hits: Bools, among: Bools | slice = slice(None)) -> tuple[float, Interval] | tuple[None, None]:
         """The share of some predictions that are hits, with its interval."""

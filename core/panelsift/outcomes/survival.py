@@ -84,9 +84,19 @@ class Survival(Outcome):
         return indices, influence
 
     def interval(self, value: float, error: float | None, subjects: Ints, reach: Reach) -> Interval:
-        """Wilson's, on the number of independent pairs that would give this error."""
-        n_events = max(effective_size(subjects[self.event]), 1)
-        return wilson_interval(value, value * (1 - value) / error**2 if error else 3 * n_events, reach)
+        """Wilson's, on the number of independent pairs that would give this error.
+
+        A few events can show a tiny error by chance, so each is worth four pairs at most.
+        """
+        most = 4 * max(effective_size(subjects[self.event]), 1)
+        return wilson_interval(
+            value, min(value * (1 - value) / error**2, most) if error and 0 < value < 1 else most, reach
+        )
+
+    def imbalance(self, groups: Ints) -> float:
+        """Influences understate the error in a group of a few samples."""
+        sizes = np.bincount(groups)[groups]
+        return float(np.mean((sizes / np.maximum(sizes - 1, 1)) ** 2))
 
     def implied_metric(self, explained: Floats) -> Floats:
         return 0.5 + np.arcsin(np.sqrt(explained)) / np.pi

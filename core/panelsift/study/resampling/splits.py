@@ -10,9 +10,17 @@ from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.base.table import Table
 from panelsift.study.study import Study
 
-# Splits share their training samples, and so their luck. With Nadeau and Bengio's (2003) own weight of 1, intervals on
-# noise cover too seldom. benchmarks/honesty.py checks this one.
-OVERLAP = 2.0
+# Both are variances, as multiples of a test set's, and benchmarks/honesty.py derives them.
+# Splits share their training samples, so repeats cannot average all of the error away (Nadeau and Bengio 2003).
+OVERLAP = 1.5
+# The reported model also learns from the share that a split held out, and may find markers that the splits missed.
+LUCK = 20.0
+
+
+def allowances(share: float, n_splits: int, overlap: float = OVERLAP, luck: float = LUCK) -> tuple[float, float]:
+    """The `inflation` and the `optimism` of so many splits, each of which holds out this share of the samples."""
+    inflation = 1 / (share * n_splits) + overlap
+    return inflation, float(np.sqrt(1 + luck * share / inflation))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +42,18 @@ class Splits:
         return len(self.held_out)
 
     @property
-    def _share(self) -> float:
+    def share(self) -> float:
         return float(self.held_out.sum() / (self.held_out | self.training).sum())
 
     @property
     def inflation(self) -> float:
         """The variance of a mean over the splits, as a multiple of that of one independent call on each sample."""
-        return 1.0 if self.is_test_set else 1 / (self._share * len(self)) + OVERLAP / (1 - self._share)
+        return 1.0 if self.is_test_set else allowances(self.share, len(self))[0]
 
     @property
     def optimism(self) -> float:
-        """By how much the reported model has more samples to learn from."""
-        return 1.0 if self.is_test_set else 1 / (1 - self._share)
+        """How many times further an interval reaches up than down."""
+        return 1.0 if self.is_test_set else allowances(self.share, len(self))[1]
 
     def of_samples(self, which: Ints) -> Self:
         return replace(self, held_out=self.held_out.take(which, axis=1), training=self.training.take(which, axis=1))
