@@ -84,10 +84,12 @@ def crowd(stack: Stack, dataset_id: str) -> None:
         polling = [pool.submit(poll, caller, delays.uniform(0, WAIT_SECONDS)) for caller in pollers]
         try:
             time.sleep(WAIT_SECONDS)
+            spent = sum(stack.api.process.cpu_times()[:2])
             submitting = [pool.submit(submit, caller) for caller in submitters]
             while not all(future.done() for future in submitting):
                 probe.call(status)
                 time.sleep(0.02)
+            spent = sum(stack.api.process.cpu_times()[:2]) - spent
         finally:
             done.set()
         submitted = [experiment_id for future in submitting for experiment_id in future.result()]
@@ -99,6 +101,7 @@ def crowd(stack: Stack, dataset_id: str) -> None:
     show_latency("  status", probe.seconds)
     show_latency("  long poll, past its wait", [time - WAIT_SECONDS for one in pollers for time in one.seconds])
     show_latency("  submit", [time for one in submitters for time in one.seconds])
+    print(f"  the API's CPU time meanwhile: {spent:.1f} s", flush=True)
     print("  answers:", dict(Counter(code for one in (probe, *pollers, *submitters) for code in one.statuses)))
     print("  jobs:", dict(Counter(stack.wait(experiment_id)["status"] for experiment_id in filter(None, submitted))))
     print("  errors in the log:", stack.logs().count('"level": "error"'))

@@ -41,6 +41,8 @@ class Lanes:
     computing: Semaphore = field(default_factory=lambda: Semaphore(1, fast_acquire=True))
     # Requests whose JSON bodies are large enough to matter to the process's memory.
     parsing: Semaphore = field(default_factory=lambda: Semaphore(1))
+    # Submissions. They take turns at their project's lock, and more would only hold connections while they wait.
+    writing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(3))
     reading: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     # Large files on their way into the database.
     storing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))

@@ -65,6 +65,7 @@ def create_app(settings: Settings) -> FastAPI:
     answer_errors(app)
     for module in (datasets, experiments, results, reports, models, gene_sets, webhooks, audit_log, health):
         app.include_router(module.router)
+    app.include_router(reports.model_router)
     app.include_router(health.open_router)
     add_console(app)
     _finish_openapi(app)

@@ -61,7 +61,7 @@ class Creator:
             if await call.look(attempt.earlier) is None:
                 with suppress(idempotency.AlreadyClaimedError):
                     await make(claim_and_record)
-            answer = await to_thread.run_sync(first_answer)
+            answer = await to_thread.run_sync(first_answer, limiter=call.lanes.writing)
         call.log[f"{noun}_id"] = answer["id"]
         return answer
 

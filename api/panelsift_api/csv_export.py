@@ -39,13 +39,17 @@ def flat_csv(rows: Callable[[], Iterable[Mapping[str, Any]]], view: type[BaseMod
     yield from rows_csv(header, iter(lambda: list(islice(flat, max(1, _CELLS_A_CHUNK // len(header)))), []))
 
 
-def table_csv(table: Table, positions: NDArray[np.int64]) -> Iterator[str]:
-    yield _header(list(table.columns))
-    labels = {name: pl.Series([*names, None], dtype=pl.String) for name, names in table.labels.items()}
-    step = max(1, _CELLS_A_CHUNK // sum(column[:1].size or 1 for column in table.columns.values()))
-    for start in range(0, len(positions), step):
-        chunk = positions[start : start + step]
-        yield _lines([_series(column[chunk], labels.get(name)) for name, column in table.columns.items()])
+def table_csv(parts: Iterable[Table]) -> Iterator[str]:
+    """The parts share their columns and labels."""
+    labels = None
+    for table in parts:
+        if labels is None:
+            yield _header(list(table.columns))
+            labels = {name: pl.Series([*names, None], dtype=pl.String) for name, names in table.labels.items()}
+        step = max(1, _CELLS_A_CHUNK // sum(column[:1].size or 1 for column in table.columns.values()))
+        for start in range(0, len(table), step):
+            chunk = slice(start, start + step)
+            yield _lines([_series(column[chunk], labels.get(name)) for name, column in table.columns.items()])
 
 
 def matrix_csv(samples: Iterator[str], features: Sequence[str], blocks: Iterable[Floats]) -> Iterator[str]:

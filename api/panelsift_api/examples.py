@@ -36,6 +36,7 @@ _SPECS: dict[str, dict[str, Any]] = {
     "Test each protein, allowing for replicates": {"kind": "differential", **_TWO_CLASSES, "subject": "patient"},
     "Pathways of the best panels": {"kind": "enrichment", "gene_sets_id": "gs_...", "experiment_id": "exp_..."},
     "A locked model on a new cohort": {"kind": "model_evaluation", "model_id": "mod_...", **_TWO_CLASSES},
+    "Refit a model's threshold": {"kind": "model_update", "model_id": "mod_...", "update": "threshold", **_TWO_CLASSES},
 }
 
 SPEC_EXAMPLES = {summary: Example(summary=summary, value=spec) for summary, spec in _SPECS.items()}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import IO, Annotated, Any, Generic, Literal, TypeVar
 
+import numpy as np
 from fastapi import Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import AfterValidator, BaseModel, Field
@@ -15,11 +16,13 @@ from panelsift.base.schema import Ints, Schema
 from panelsift.base.table import Table
 from panelsift_api.access import Context
 from panelsift_store.listing import Listing, Source
+from panelsift_store.results import StoredTable
 
 Item = TypeVar("Item")
 Format = Literal["json", "csv"]
 MAX_LIMIT = 1000
 _PIECE_BYTES = 2**20
+_ROWS_A_PART = 50_000
 
 CSV_CONTENT = {"text/csv": {"schema": {"type": "string"}}}
 OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": CSV_CONTENT}}
@@ -128,8 +131,18 @@ def table_list(name: str, query: PageQuery, table: Table, positions: Ints) -> Re
     if query.format == "csv":
         from panelsift_api.csv_export import table_csv
 
-        return csv_response(table_csv(table, positions), name)
+        batches = np.array_split(positions, len(positions) // _ROWS_A_PART + 1)
+        parts = (Table({key: column[rows] for key, column in table.columns.items()}, table.labels) for rows in batches)
+        return csv_response(table_csv(parts), name)
     return _by_position(query, len(positions), lambda window: table.rows(positions[window]))
+
+
+def stored_table_list(name: str, query: PageQuery, table: StoredTable) -> Response:
+    if query.format == "csv":
+        from panelsift_api.csv_export import table_csv
+
+        return csv_response(table_csv(table.parts()), name)
+    return _by_position(query, len(table), lambda window: table.part(window).rows())
 
 
 def spooled_rows(file: IO[bytes]) -> Iterator[dict[str, Any]]:

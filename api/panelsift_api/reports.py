@@ -1,4 +1,4 @@
-"""An experiment's report and its figures. They are drawn apart from the result, so a failure to draw harms none."""
+"""Reports, figures and assay sheets. They are drawn apart from the result, so a failure to draw harms none."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -9,17 +9,19 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
 from panelsift.base.errors import InputError, unknown_name
-from panelsift.reports import Experiment, figure_data, figure_names, render_figure, render_report
+from panelsift.reports import Experiment, figure_data, figure_names, render_assay_sheet, render_figure, render_report
 from panelsift_api import paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.delegating import perform
 from panelsift_api.problems import documented
-from panelsift_store import reports
+from panelsift_store import listing, reports
 from panelsift_store.capacity import live_slots
+from panelsift_store.models import load_model
 from panelsift_store.task_kinds import StoreReport
 from panelsift_store.tasks import SMALL_BYTES
 
 router = keyed_router("/v1/experiments/{experiment_id}", "reports")
+model_router = keyed_router("/v1/models/{model_id}", "reports")
 
 _ERRORS = documented(404, 409)
 # Names from users' files appear in these documents. Should one ever escape its quoting, it can still run nothing.
@@ -67,6 +69,17 @@ async def _figure(
 async def get_report(call: Call, experiment_id: str) -> Response:
     """One self-contained page, which opens with no network."""
     return HTMLResponse(await _part(call, experiment_id, "report", render_report), headers=_INERT)
+
+
+@model_router.get("/report", response_class=HTMLResponse, responses=documented(404))
+async def get_assay_sheet(call: Call, model_id: str) -> Response:
+    """One page from which a lab can take the model over: its markers, formula and cut-off."""
+
+    def draw() -> str:
+        name = listing.get_row(call.store, listing.MODELS, call.project, model_id).name
+        return render_assay_sheet(load_model(call.store, call.project, model_id), name)
+
+    return HTMLResponse(await to_thread.run_sync(draw, limiter=call.lanes.drawing), headers=_INERT)
 
 
 @router.get("/figures", response_model=paging.Page[Figure], responses=paging.OR_CSV | _ERRORS)

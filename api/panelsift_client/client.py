@@ -165,17 +165,22 @@ class Client:
         path = resource_path("experiments", experiment_id, "panels")
         return self.items(path, contains=contains, excludes=excludes, min_score=min_score, size=size)
 
+    def scores(self, experiment_id: str) -> Iterator[Json]:
+        """The held-out predictions behind the estimate, a row a sample and repeat."""
+        return self.items(resource_path("experiments", experiment_id, "scores"))
+
     def lock(
         self,
         experiment_id: str,
         *,
         rank: int | None = None,
         cell: int | None = None,
+        baseline: str | None = None,
         idempotency_key: str | None = None,
         **names: str | None,
     ) -> Model:
-        """Lock a search's panel by `rank`, a cross-validation's `cell`, or with neither, a cascade."""
-        body = {"experiment_id": experiment_id, "rank": rank, "cell": cell, **names}
+        """Lock a search's panel by `rank`, its `baseline`, a cross-validation's `cell`, a cascade or an update."""
+        body = {"experiment_id": experiment_id, "rank": rank, "cell": cell, "baseline": baseline, **names}
         # To an idempotency key, a null makes another request than a field left out.
         given = {name: value for name, value in body.items() if value is not None}
         return self._transport.create("/v1/models", idempotency_key, json=given)
@@ -186,7 +191,11 @@ class Client:
     def models(self, **filters: Any) -> Iterator[Model]:
         return self.items("/v1/models", **filters)
 
-    def predict(self, model_id: str, samples: Mapping[str, Mapping[str, float | None]]) -> list[Prediction]:
+    def save_assay_sheet(self, model_id: str, target: File | IO[bytes]) -> None:
+        """One HTML page from which a lab can take the model over."""
+        self.download(resource_path("models", model_id, "report"), target)
+
+    def predict(self, model_id: str, samples: Mapping[str, Mapping[str, float | str | None]]) -> list[Prediction]:
         """Score samples, given as {sample id: {feature: value}}. None or NaN means measured and not detected."""
         body = {"samples": [{"id": sample, "values": _plain(values)} for sample, values in samples.items()]}
         return self._transport.json("POST", resource_path("models", model_id, "predictions"), json=body)["items"]
@@ -241,9 +250,12 @@ def _sha256(file: File) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _plain(values: Mapping[str, float | None]) -> dict[str, float | None]:
-    """JSON has neither NaN nor NumPy's number types."""
-    return {name: None if value is None or math.isnan(value) else float(value) for name, value in values.items()}
+def _plain(values: Mapping[str, float | str | None]) -> dict[str, float | str | None]:
+    """JSON has neither NaN nor NumPy's number types. Text is the level of a covariate."""
+    return {
+        name: value if value is None or isinstance(value, str) else None if math.isnan(value) else float(value)
+        for name, value in values.items()
+    }
 
 
 def resource_path(collection: Collection, resource_id: str, *parts: str) -> str:

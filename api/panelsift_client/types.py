@@ -22,6 +22,8 @@ class Dataset(Resource):
     status: Literal["processing", "ready", "failed"]
     error: str | None
     error_field: str | None
+    file_sha256: str | None
+    source: Json | None
     format: str | None
     sha256: str | None
     n_samples: int | None
@@ -66,6 +68,7 @@ class Panel(TypedDict):
 
 class Model(Resource):
     experiment_id: str
+    parent_model_id: str | None
     classes: list[str]
     features: list[str]
     positive: str | None
@@ -83,5 +86,11 @@ class Webhook(TypedDict):
 
 Prediction = TypedDict(
     "Prediction",
-    {"id": str, "class": str | None, "score": float, "probabilities": dict[str, float], "warnings": list[Finding]},
+    {
+        "id": str,
+        "class": str | None,
+        "score": float | None,
+        "probabilities": dict[str, float],
+        "warnings": list[Finding],
+    },
 )

@@ -8,9 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
-import numpy as np
 import zstandard
-from numpy.typing import NDArray
 from sqlalchemy import Connection, bindparam, exists, func, select, tuple_
 
 from panelsift.base.arrays import Arrays, read_arrays, write_arrays
@@ -141,6 +139,9 @@ class _BlobReader(io.RawIOBase):
         self._position = max(0, offset + (0, self._position, self._size)[whence])
         return self._position
 
+    def tell(self) -> int:
+        return self._position
+
     def readinto(self, buffer: Any) -> int:
         if self._position >= self._size:
             return 0
@@ -179,12 +180,6 @@ def open_blob(database: Database, blob_id: str) -> IO[bytes]:
 
 def load_arrays(database: Database, blob_id: str) -> Arrays:
     return read_arrays(open_blob(database, blob_id))
-
-
-def load_array(database: Database, blob_id: str, name: str) -> NDArray[Any]:
-    """One of a blob's arrays, without reading the others."""
-    with np.load(open_blob(database, blob_id), allow_pickle=False) as archive:
-        return archive[name]
 
 
 def load_each(database: Database, blob_ids: Sequence[str]) -> Iterator[Arrays]:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Row, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from panelsift.base.schema import Finding
+from panelsift.base.work import Rates
 from panelsift_store.broker import QUICK_QUEUE
 from panelsift_store.columns import now
 from panelsift_store.database import Clock, upsert
@@ -23,6 +24,7 @@ QUICK_SECONDS = 3.0
 
 IS_ALIVE = slots.c.expires > Clock()
 LIVE_SLOTS = select(func.count()).where(IS_ALIVE, slots.c.version == VERSION, ~slots.c.is_quick)
+_RATES = select(slots.c.rates).where(IS_ALIVE, slots.c.version == VERSION).order_by(slots.c.id).limit(1)
 _IDLE_SLOTS = select(func.count()).where(
     IS_ALIVE, ~slots.c.is_quick, slots.c.id.not_in(select(shards.c.slot_id).where(shards.c.state == "running"))
 )
@@ -40,8 +42,11 @@ class Progress:
     eta_seconds: float | None
 
 
-def mark_alive(connection: Connection, slot_id: str, seconds: float, *, is_quick: bool = False) -> None:
-    insert = upsert(connection, slots).values(id=slot_id, version=VERSION, expires=Clock() + seconds, is_quick=is_quick)
+def mark_alive(
+    connection: Connection, slot_id: str, seconds: float, *, is_quick: bool = False, rates: Rates | None = None
+) -> None:
+    slot = {"id": slot_id, "version": VERSION, "is_quick": is_quick, "rates": (rates or Rates()).model_dump()}
+    insert = upsert(connection, slots).values(expires=Clock() + seconds, **slot)
     connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_={"expires": insert.excluded.expires}))
 
 
@@ -49,6 +54,12 @@ def live_slots(store: Store) -> int:
     """Those that can run what this version plans."""
     with store.database.read() as connection:
         return connection.scalar(LIVE_SLOTS) or 0
+
+
+def worker_rates(store: Store) -> Rates:
+    """What a live worker has measured, so that a plan is the same whichever process makes it."""
+    with store.database.read() as connection:
+        return Rates(**connection.scalar(_RATES) or {})
 
 
 def idle_slots(store: Store) -> int:

@@ -5,11 +5,11 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
-from sqlalchemy import URL, Connection, Double, Row, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Double, Row, Select, Table, bindparam, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.ext.compiler import compiles
@@ -130,9 +130,14 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
+@cache
+def _owned(table: Table) -> Select[Any]:
+    return table.select().where(table.c.id == bindparam("id"), table.c.project_id == bindparam("project"))
+
+
 def owned_row(connection: Connection, table: Table, project_id: str, identifier: str) -> Row[Any]:
     """A project's row. Another project's looks exactly like none."""
-    row = connection.execute(table.select().where(table.c.id == identifier, table.c.project_id == project_id)).first()
+    row = connection.execute(_owned(table), {"id": identifier, "project": project_id}).first()
     if row is None:
         raise NotFoundError(table.info["noun"], identifier)
     return row

@@ -1,6 +1,5 @@
 """Storing, loading and deleting datasets."""
 
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from panelsift_store.errors import ConflictError
 from panelsift_store.jobs import delete_job
 from panelsift_store.packing import Packed
 from panelsift_store.store import Store
+from panelsift_store.stored_arrays import open_arrays
 from panelsift_store.tables import datasets
 
 _MOST_LEVELS = 100
@@ -113,9 +113,8 @@ def dataset_bytes(store: Store, project_id: str, dataset_id: str) -> int:
 
 
 def header_bytes(store: Store, project_id: str, dataset_id: str) -> int:
-    blob = blobs.open_blob(store.database, get_ready_dataset(store, project_id, dataset_id).blob_id)
-    with zipfile.ZipFile(blob) as archive:
-        return _BYTES_A_JSON_BYTE * archive.getinfo("header.npy").file_size
+    arrays = open_arrays(store.database, get_ready_dataset(store, project_id, dataset_id).blob_id)
+    return _BYTES_A_JSON_BYTE * arrays["header"].nbytes
 
 
 def load_header(store: Store, project_id: str, dataset_id: str) -> dict[str, Any]:
@@ -123,7 +122,7 @@ def load_header(store: Store, project_id: str, dataset_id: str) -> dict[str, Any
     blob_id = get_ready_dataset(store, project_id, dataset_id).blob_id
 
     def read() -> tuple[dict[str, Any], int]:
-        header = blobs.load_array(store.database, blob_id, "header")
+        header = open_arrays(store.database, blob_id)["header"].rows()
         return json_value(header), _BYTES_A_JSON_BYTE * header.nbytes
 
     return store.cache.get(f"{blob_id} header", read)
@@ -133,26 +132,11 @@ def stream_values(store: Store, project_id: str, dataset_id: str) -> Iterator[Fl
     """The matrix in blocks of rows, of which only one is in memory at a time."""
     row = get_ready_dataset(store, project_id, dataset_id)
     zeros_missing = row.summary["details"].get("values", {}).get("zeros_missing")
-    for block in _stored_blocks(store, row.blob_id):
+    values = open_arrays(store.database, row.blob_id)["values"]
+    step = max(1, (_COLUMN_BLOCK_BYTES if values.is_by_column else _ROW_BLOCK_BYTES) // values.row_bytes)
+    for start in range(0, values.shape[0], step):
+        block = values.rows(slice(start, start + step))
         yield np.where(block == 0, np.nan, block) if zeros_missing else block
-
-
-def _stored_blocks(store: Store, blob_id: str) -> Iterator[Floats]:
-    with zipfile.ZipFile(blobs.open_blob(store.database, blob_id)) as archive, archive.open("values.npy") as member:
-        np.lib.format.read_magic(member)
-        (n_rows, n_columns), by_column, dtype = np.lib.format.read_array_header_1_0(member)
-        origin, size = member.tell(), dtype.itemsize
-        step = max(1, (_COLUMN_BLOCK_BYTES if by_column else _ROW_BLOCK_BYTES) // (size * n_columns))
-        for start in range(0, n_rows, step):
-            count = min(step, n_rows - start)
-            if not by_column:
-                yield np.frombuffer(member.read(count * n_columns * size), dtype).reshape(count, n_columns)
-                continue
-            member.seek(origin)
-            block = np.empty((count, n_columns), dtype)
-            for column in range(n_columns):
-                block[:, column] = np.frombuffer(member.read(n_rows * size), dtype)[start : start + count]
-            yield block
 
 
 def delete_dataset(store: Store, project_id: str, dataset_id: str, *, also: Also | None = None) -> None:

@@ -10,8 +10,10 @@ from panelsift_store.tables import metadata
 
 def hold(connection: Connection, table: Table, identifier: str | None) -> None:
     """Keep a row from being deleted until this transaction has stored something that points at it."""
+    if identifier is None:
+        return
     lock = select(table.c.id).where(table.c.id == identifier).with_for_update(read=True, key_share=True)
-    if identifier is not None and connection.scalar(lock) is None:
+    if connection.scalar(lock) is None:
         raise NotFoundError(table.info["noun"], identifier)
 
 

@@ -7,12 +7,16 @@ leaves no key half claimed.
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import Connection, Row, bindparam
 
 from panelsift.base.errors import InputError
 from panelsift_store.database import upsert
 from panelsift_store.store import Store
 from panelsift_store.tables import idempotency_keys as table
+
+_IS_OWN = (table.c.project_id == bindparam("project")) & (table.c.key == bindparam("own_key"))
+_EARLIER = table.select().where(_IS_OWN)
+_SETTLE = table.update().where(_IS_OWN, table.c.answer.is_(None))
 
 
 class AlreadyClaimedError(Exception):
@@ -29,7 +33,7 @@ class Attempt:
     def earlier(self) -> Row[Any] | None:
         """The `resource_id` that this key made, and the `answer` if one has been given."""
         with self.store.database.read() as connection:
-            row = connection.execute(table.select().where(self._own)).first()
+            row = connection.execute(_EARLIER, self._own).first()
         if row is not None and row.request_sha256 != self.request_sha256:
             raise InputError(
                 f"Idempotency-Key {self.key!r} was already used for a different request, which made "
@@ -46,12 +50,14 @@ class Attempt:
     def settle(self, answer: dict[str, Any]) -> dict[str, Any]:
         """The first answer to be offered becomes the answer to every replay."""
         with self.store.database.write(durable=False) as connection:
-            connection.execute(table.update().where(self._own, table.c.answer.is_(None)), {"answer": answer})
-            return connection.scalar(select(table.c.answer).where(self._own)) or answer
+            if connection.execute(_SETTLE, self._own | {"answer": answer}).rowcount:
+                return answer
+            settled = connection.execute(_EARLIER, self._own).first()
+        return answer if settled is None else settled.answer
 
     @property
-    def _own(self) -> ColumnElement[bool]:
-        return (table.c.project_id == self.project_id) & (table.c.key == self.key)
+    def _own(self) -> dict[str, Any]:
+        return {"project": self.project_id, "own_key": self.key}
 
 
 def forget(connection: Connection, resource_id: str) -> None:

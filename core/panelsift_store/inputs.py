@@ -12,6 +12,7 @@ from panelsift.data.gene_sets import GeneSets
 from panelsift.experiments.engine import parse_result, parse_spec
 from panelsift.experiments.kind import Inputs, Spec
 from panelsift_store.blobs import open_blob
+from panelsift_store.capacity import worker_rates
 from panelsift_store.choices import earlier_choices
 from panelsift_store.database import owned_row
 from panelsift_store.datasets import dataset_bytes, load_dataset
@@ -66,7 +67,9 @@ def load_inputs(store: Store, project_id: str, spec: Spec) -> Inputs:
     if dataset_id is None:
         raise _no_data()
     choices = partial(earlier_choices, store, project_id)
-    return Inputs(load_dataset(store, project_id, dataset_id), earlier_choices=choices, **found)
+    return Inputs(
+        load_dataset(store, project_id, dataset_id), earlier_choices=choices, rates=worker_rates(store), **found
+    )
 
 
 def _origin_id(store: Store, model_id: str) -> Any:

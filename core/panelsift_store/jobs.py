@@ -8,7 +8,7 @@ from importlib.metadata import version
 from math import ceil
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, literal, select
+from sqlalchemy import Connection, Double, Row, bindparam, func, literal, select
 
 from panelsift.base.errors import LimitError
 from panelsift.base.text import shortened
@@ -28,14 +28,22 @@ UNFINISHED = ("queued", "running")
 IS_UNFINISHED = (jobs.c.status == "queued") | (jobs.c.status == "running")
 REMAINING_SECONDS = jobs.c.planned_seconds * (1 - jobs.c.n_done / (jobs.c.n_shards + 1.0))
 
+# These run for every submission, and building a statement costs more than running it.
+_QUEUE = select(func.count(), func.min(REMAINING_SECONDS)).where(
+    IS_UNFINISHED, jobs.c.project_id == bindparam("project"), jobs.c.kind != TASK
+)
+# FOR NO KEY UPDATE, which lets others insert rows that point at the project or the job.
+_LOCK_PROJECT = select(projects.c.id).where(projects.c.id == bindparam("id")).with_for_update(key_share=True)
+_LOCK_JOB = jobs.select().where(jobs.c.id == bindparam("id")).with_for_update(key_share=True)
+_ADD = jobs.insert().values(served=Clock(), expires=Clock() + bindparam("awaited_seconds", type_=Double))
+
 
 def lock_project(connection: Connection, project_id: str) -> None:
-    # FOR NO KEY UPDATE, which lets others insert rows that point at the project.
-    connection.execute(select(projects.c.id).where(projects.c.id == project_id).with_for_update(key_share=True))
+    connection.execute(_LOCK_PROJECT, {"id": project_id})
 
 
 def lock_job(connection: Connection, job_id: str) -> Row[Any] | None:
-    return connection.execute(jobs.select().where(jobs.c.id == job_id).with_for_update(key_share=True)).first()
+    return connection.execute(_LOCK_JOB, {"id": job_id}).first()
 
 
 def check_cost(settings: Settings, cpu_seconds: float) -> None:
@@ -58,15 +66,15 @@ def check_memory(settings: Settings, memory_bytes: int) -> None:
 
 def check_queue(connection: Connection, settings: Settings, project_id: str) -> None:
     """Exact under the project's lock. Tasks do not count: each has a request that waits for it."""
-    own = select(func.count(), func.min(REMAINING_SECONDS)).where(IS_UNFINISHED, jobs.c.project_id == project_id)
-    count, soonest = connection.execute(own.where(jobs.c.kind != TASK)).one()
+    count, soonest = connection.execute(_QUEUE, {"project": project_id}).one()
     if count >= settings.max_queued_jobs:
         raise QueueFullError(settings.max_queued_jobs, retry_after=min(60, max(1, ceil(soonest))))
 
 
 def add_job(connection: Connection, job_id: str, project_id: str, **columns: Any) -> None:
-    start = {"id": job_id, "project_id": project_id, "status": "queued", "version": VERSION, "served": Clock()}
-    connection.execute(jobs.insert().values(start | columns))
+    """A task has `awaited_seconds` among its `columns`."""
+    start = {"id": job_id, "project_id": project_id, "status": "queued", "version": VERSION, "awaited_seconds": None}
+    connection.execute(_ADD, start | columns)
     if "task" in columns:
         add_task_step(connection, job_id)
     else:

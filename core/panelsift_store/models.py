@@ -17,15 +17,16 @@ _OWNER = select(models.c.project_id).where(models.c.id == bindparam("id"))
 _BYTES_AN_INPUT, _BYTES_A_SAMPLE = 500, 100
 
 
-def pack_model(model: Model, **choice: Any) -> Packed:
+def pack_model(model: Model, choice: dict[str, Any], parent_model_id: str | None) -> Packed:
     """`choice` says which of its experiment's models it is."""
     whole = model.model_dump(mode="json")
     summary = {field: whole[field] for field in ("classes", "positive", "features", "input_features", "threshold")}
-    return Packed({"sha256": model.sha256, "summary": summary | choice, "model": whole})
+    summary |= {field: whole.get(field) for field in ("outcome", "covariates", "categories")} | choice
+    return Packed({"sha256": model.sha256, "summary": summary, "model": whole, "parent_model_id": parent_model_id})
 
 
 def add_model(store: Store, project_id: str, model: Packed, *, also: Also | None = None, **columns: Any) -> str:
-    """`columns` give `experiment_id`, and may give `name`, `external_id` and `parent_model_id`."""
+    """`columns` give `experiment_id`, and may give `name` and `external_id`."""
     model_id = new_id("mod")
     model.drop()  # it is all in the summary
     with store.database.write() as connection:

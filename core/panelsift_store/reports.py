@@ -16,6 +16,7 @@ from panelsift_store.jobs import VERSION
 from panelsift_store.models import load_model
 from panelsift_store.results import load_reported_models, load_result, load_tables
 from panelsift_store.store import Store
+from panelsift_store.stored_arrays import open_arrays
 from panelsift_store.tables import experiments, result_tables
 
 # Among the result's tables, and so deleted with them. A new version draws it again.
@@ -64,4 +65,4 @@ def stored_report(store: Store, experiment_id: str) -> str | None:
 
 def load_part(store: Store, blob_id: str, name: str) -> Any:
     """One of the parts that `render_everything` names."""
-    return json_value(blobs.load_array(store.database, blob_id, name))
+    return json_value(open_arrays(store.database, blob_id)[name].rows())

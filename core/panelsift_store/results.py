@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, func, select
 
+from panelsift.base.arrays import json_value
 from panelsift.base.schema import Finding
-from panelsift.base.table import Table
+from panelsift.base.table import LABELS, Table
 from panelsift.data.fingerprints import share_samples
 from panelsift.experiments.kind import Output
 from panelsift.models.model import Model
@@ -18,7 +20,10 @@ from panelsift_store.errors import ConflictError, NotFoundError
 from panelsift_store.experiments import get_experiment
 from panelsift_store.jobs import lock_project
 from panelsift_store.store import Store
+from panelsift_store.stored_arrays import StoredArray, open_arrays
 from panelsift_store.tables import experiments, feature_choices, result_models, result_tables, results, test_looks
+
+_PART_BYTES = 16 * 2**20
 
 
 @contextmanager
@@ -96,21 +101,58 @@ def load_result(store: Store, project_id: str, experiment_id: str) -> dict[str, 
     return result
 
 
-def load_table(store: Store, project_id: str, experiment_id: str, name: str) -> Table | None:
+@dataclass(frozen=True)
+class StoredTable:
+    """Is read a window at a time, since a biobank's scores have millions of rows."""
+
+    columns: dict[str, StoredArray]
+    labels: dict[str, list[str]]
+
+    def __len__(self) -> int:
+        return next(iter(self.columns.values())).shape[0]
+
+    def part(self, window: slice) -> Table:
+        return Table({name: column.rows(window) for name, column in self.columns.items()}, self.labels)
+
+    def parts(self) -> Iterator[Table]:
+        """Every row, in at least one part."""
+        step = max(1, _PART_BYTES // sum(column.row_bytes for column in self.columns.values()))
+        return (self.part(slice(start, start + step)) for start in range(0, max(1, len(self)), step))
+
+
+def open_table(store: Store, project_id: str, experiment_id: str, name: str) -> StoredTable | None:
     """None where this kind of experiment has no such table."""
+    if (blob_id := _table_blob_id(store, project_id, experiment_id, name)) is None:
+        return None
+    arrays = open_arrays(store.database, blob_id)
+    labels = json_value(arrays.pop(LABELS).rows())
+    return StoredTable(arrays, labels)
+
+
+def load_table(store: Store, project_id: str, experiment_id: str, name: str) -> Table | None:
+    """The whole table, or None."""
+    blob_id = _table_blob_id(store, project_id, experiment_id, name)
+    return None if blob_id is None else store.load(blob_id, Table.from_arrays)
+
+
+def _table_blob_id(store: Store, project_id: str, experiment_id: str, name: str) -> str | None:
     require_success(store, project_id, experiment_id)
     own = select(result_tables.c.blob_id).where(
         result_tables.c.experiment_id == experiment_id, result_tables.c.name == name
     )
     with store.database.read() as connection:
-        blob_id = connection.scalar(own)
-    return None if blob_id is None else store.load(blob_id, Table.from_arrays)
+        return connection.scalar(own)
 
 
 def load_tables(store: Store, project_id: str, experiment_id: str, names: Iterable[str]) -> dict[str, Table]:
     """Those of them that the experiment has."""
     found = {name: load_table(store, project_id, experiment_id, name) for name in names}
     return {name: table for name, table in found.items() if table is not None}
+
+
+def count_reported_models(store: Store, experiment_id: str) -> int:
+    with store.database.read() as connection:
+        return connection.scalar(select(func.count()).where(result_models.c.experiment_id == experiment_id)) or 0
 
 
 def load_reported_models(store: Store, project_id: str, experiment_id: str) -> list[Model]:

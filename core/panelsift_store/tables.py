@@ -253,6 +253,7 @@ slots = Table(
     _required("version", Words),
     _required("expires", Double),
     _required("is_quick", Boolean, server_default=false()),  # it takes only quick jobs
+    Column("rates", JSON),  # how fast it computes
 )
 
 # What finished jobs have cost. Unlike sums over `jobs`, these never fall.

@@ -23,7 +23,13 @@ from panelsift_store.inputs import input_bytes, load_inputs
 from panelsift_store.jobs import check_cost, check_memory
 from panelsift_store.models import load_model, pack_model
 from panelsift_store.packing import Packed
-from panelsift_store.results import load_reported_models, load_result, load_table, require_success
+from panelsift_store.results import (
+    count_reported_models,
+    load_reported_models,
+    load_result,
+    load_table,
+    require_success,
+)
 from panelsift_store.store import Store
 from panelsift_store.tasks import Files, Task
 
@@ -154,10 +160,11 @@ class LockModel(Task):
     experiment_id: str
     rank: int | None
     cell: int | None
+    baseline: str | None
 
     def data_bytes(self, store: Store, project_id: str) -> int:
         experiment = require_success(store, project_id, self.experiment_id)
-        if load_reported_models(store, project_id, self.experiment_id):
+        if self.baseline is None and (self.rank or 1) <= count_reported_models(store, self.experiment_id):
             return 0
         return datasets.dataset_bytes(store, project_id, experiment.dataset_id)
 
@@ -165,17 +172,19 @@ class LockModel(Task):
         result = engine.parse_result(load_result(store, project_id, self.experiment_id))
         experiment = get_experiment(store, project_id, self.experiment_id)
         panels = load_reported_models(store, project_id, self.experiment_id)
-        rank = 1 if panels and self.rank is None else self.rank
         model = engine.lock(
             engine.parse_spec(experiment.spec),
             result,
             panels,
             lambda: datasets.load_dataset(store, project_id, experiment.dataset_id),
             lambda: load_table(store, project_id, experiment.id, "panels"),
-            rank=rank,
+            rank=self.rank,
             cell=self.cell,
+            baseline=self.baseline,
         )
-        return pack_model(model, rank=rank, cell=self.cell)
+        is_first_panel = panels and self.baseline is None and model.parent_sha256 is None
+        choice = {"rank": self.rank or (1 if is_first_panel else None), "cell": self.cell, "baseline": self.baseline}
+        return pack_model(model, choice, experiment.model_id if model.parent_sha256 else None)
 
 
 class StoreReport(Task):

@@ -58,7 +58,7 @@ class Task(Schema):
 
 
 def submit_task(store: Store, project_id: str, job_id: str, task: Task, data_bytes: int, files: Files = ()) -> None:
-    columns: dict[str, Any] = task.job_columns(data_bytes) | {"kind": TASK, "expires": Clock() + AWAITED_SECONDS}
+    columns: dict[str, Any] = task.job_columns(data_bytes) | {"kind": TASK, "awaited_seconds": AWAITED_SECONDS}
     with ExitStack() as stack:
         staged = {
             name: stack.enter_context(blobs.stage_file(store.database, path))

@@ -63,3 +63,16 @@ def test_each_way_to_fail_has_its_error(embedded):
     cancelled = project.client.cancel(project.client.submit(slow)["id"])
     with pytest.raises(JobFailedError, match="was cancelled"):
         project.client.wait(cancelled["id"])
+
+
+def test_an_upload_is_found_again_only_by_the_same_files_and_options(embedded, tmp_path):
+    client, table, sheet = Project(embedded).client, tmp_path / "table.csv", tmp_path / "sheet.csv"
+    table.write_text("sample,P1,P2\ns1,1.5,2\ns2,3,7\ns3,4,5\n")
+    sheet.write_text("sample,group\ns3,ill\ns1,well\ns2,ill\n")
+    options = {"format": "auto"}
+    made = client.upload(table, sheet, name="first", **options)
+    assert list(client.find_upload(table, sheet, options)) == [made]
+    assert not [*client.find_upload(table, sheet, {}), *client.find_upload(table, None, options)]
+    assert not list(Project(embedded).client.find_upload(table, sheet, options))
+    sheet.write_text("sample,group\ns3,well\ns1,well\ns2,ill\n")
+    assert not list(client.find_upload(table, sheet, options))

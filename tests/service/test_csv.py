@@ -26,7 +26,7 @@ def test_a_name_stays_text_wherever_it_stands_and_a_negative_number_stays_a_numb
 
     columns = {"one": np.array([0]), "many": np.array([[0, 1, -1]], np.int16), name: np.array([-2e-30])}
     table = Table(columns, {"one": [name], "many": [name, "B"]})
-    header, (one, many, number) = parsed(table_csv(table, np.arange(1)))
+    header, (one, many, number) = parsed(table_csv([table]))
     assert (header, one, float(number)) == (["one", "many", shown], shown, -2e-30)
     assert many == ("'" if name.startswith("-") and name in PLAIN else "") + f"{shown} | B"
 
@@ -50,7 +50,7 @@ def test_a_long_table_comes_in_pieces_with_the_same_numbers_as_its_json():
     scores = np.random.default_rng(0).random(300_000, dtype=np.float32)
     scores[:2] = np.inf, np.nan
     table = Table({"rank": np.arange(len(scores)), "score": scores})
-    chunks = list(table_csv(table, np.arange(len(scores))))
+    chunks = list(table_csv([table]))
     assert len(chunks) > 3
     rows = parsed(chunks)[1:]
     assert [int(rank) for rank, _ in rows] == list(range(len(scores)))

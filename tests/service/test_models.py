@@ -4,6 +4,8 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from panelsift.models.model import Model
 from panelsift.prediction import predict_dataset
+from panelsift.simulation import simulate_study
+from panelsift_store.datasets import add_dataset, pack_dataset
 from tests.service.helpers import LABEL, Project, body, read_csv, refusal, shared_project, specimen, study, study_rows
 
 
@@ -69,7 +71,53 @@ def test_an_evaluation_counts_as_another_look_and_holds_its_model(stack):
     cohort = body(project.upload(study_rows("B")), 201)["id"]
     spec = {"kind": "model_evaluation", "model_id": project.model_id, "dataset_id": cohort, "label": LABEL}
     result = project.client.run(spec)
-    assert result["metrics"] == project.client.result(project.experiment_id)["best"][0]["metrics"]["test"]
+    tested = project.client.result(project.experiment_id)["best"][0]["metrics"]["test"]
+    assert {name: result["metrics"][name] for name in tested} == tested
     assert result["test_looks"] == 2
     refusal(project.http.delete(f"/v1/models/{project.model_id}"), 409)
     assert [model["id"] for model in project.client.models(experiment_id=project.experiment_id)] == [project.model_id]
+
+
+def test_the_estimate_can_be_recomputed_from_the_scores(stack):
+    project = shared_project(stack)
+    result, rows = project.client.result(project.experiment_id), list(project.client.scores(project.experiment_id))
+    ill = [row["outcome"] == "cancer" for row in rows]
+    assert len(rows) == 30
+    assert roc_auc_score(ill, [row["score"] for row in rows]) == pytest.approx(result["estimate"]["auc"], abs=1e-12)
+    lasso = roc_auc_score(ill, [row["baselines"]["lasso"] for row in rows])
+    assert lasso == pytest.approx(result["baselines"]["lasso"]["auc"], abs=1e-12)
+    path = project.path("/v1/experiments/{experiment_id}/scores")
+    assert list(project.client.items(path, limit=7)) == rows
+    written = read_csv(project.http.get(f"{path}?format=csv"))
+    assert [(row["subject"], float(row["baselines.lasso"])) for row in written] == [
+        (row["subject"], row["baselines"]["lasso"]) for row in rows
+    ]
+
+
+def test_any_stored_panel_and_a_baseline_can_be_locked(stack):
+    project = shared_project(stack)
+    experiment_id = project.experiment_id
+    model = project.client.lock(experiment_id, rank=57)
+    assert (model["rank"], model["features"]) == (57, list(project.client.panels(experiment_id))[56]["features"])
+    lasso = project.client.lock(experiment_id, baseline="lasso")
+    assert (lasso["rank"], lasso["baseline"], lasso["parent_model_id"]) == (None, "lasso", None)
+    held_out = {row["sample"]: row["baselines"]["lasso"] for row in project.client.scores(experiment_id)}
+    served = {one["id"]: one["score"] for one in project.client.predict_dataset(lasso["id"], project.dataset_id)}
+    assert {sample: served[sample] for sample in held_out} == pytest.approx(held_out)
+    for wrong, field in (({"rank": 121}, "rank"), ({"baseline": "laso"}, "baseline")):
+        assert project.post("/v1/models", {"experiment_id": experiment_id, **wrong}, 422)["field"] == field
+
+
+def test_an_updated_model_names_its_parent_and_has_an_assay_sheet(stack, tmp_path):
+    project = Project(stack)
+    cohort = simulate_study({"D": 60}, n_features=30, effect=1.2, seed=5)
+    dataset_id = add_dataset(stack.store(), project.name, pack_dataset(cohort))
+    spec = {"kind": "model_update", "model_id": project.model_id, "dataset_id": dataset_id, "label": LABEL}
+    updated = project.client.lock(project.finish(spec | {"update": "threshold"}), name="<b>ELISA")
+    parent = project.client.model(project.model_id)
+    assert (updated["parent_model_id"], updated["features"]) == (parent["id"], parent["features"])
+    assert updated["threshold"] != parent["threshold"]
+    assert [model["id"] for model in project.client.models(parent_model_id=parent["id"])] == [updated["id"]]
+    project.client.save_assay_sheet(updated["id"], tmp_path / "sheet.html")
+    sheet = (tmp_path / "sheet.html").read_text()
+    assert all(text in sheet for text in ("&lt;b&gt;ELISA", *parent["features"]))

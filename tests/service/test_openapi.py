@@ -28,6 +28,7 @@ OPERATION_IDS = """
     simulate_dataset get_dataset_preview
     get_dataset_matrix audit_dataset submit_experiment list_experiments get_experiment delete_experiment
     cancel_experiment get_result list_panels list_candidates list_cells list_splits list_features list_pathways
+    list_scores get_assay_sheet
     get_report list_figures get_figure get_figure_data lock_model list_models get_model delete_model export_model
     predict upload_gene_sets list_gene_sets get_gene_sets delete_gene_sets create_webhook list_webhooks get_webhook
     delete_webhook list_deliveries list_audit_log get_metrics get_health get_readiness

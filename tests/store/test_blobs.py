@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from panelsift_store import blobs, datasets, tables
+from panelsift_store import blobs, datasets, results, tables
 from panelsift_store.blobs import CHUNK_BYTES
 from panelsift_store.cache import Cache
 from panelsift_store.errors import ConflictError
@@ -65,6 +65,17 @@ def test_a_matrix_is_streamed_in_blocks_however_it_was_stored(lab, order, monkey
         datasets.stream_values(lab.store, "a", datasets.add_dataset(lab.store, "a", datasets.pack_dataset(study)))
     )
     assert len(blocks) > 2 and np.array_equal(np.concatenate(blocks), study.values, equal_nan=True)
+
+
+def test_a_long_table_is_read_a_window_at_a_time(lab, monkeypatch):
+    monkeypatch.setattr(results, "_PART_BYTES", 100)
+    job = lab.submit(shards=40)
+    lab.work()
+    table = results.open_table(lab.store, "a", job, "splits")
+    assert table.part(slice(38, 50)).rows() == [{"repeat": 38}, {"repeat": 39}]
+    assert table.part(slice(99, 120)).rows() == []
+    assert [len(part) for part in table.parts()] == [12, 12, 12, 4]
+    assert np.concatenate([part.columns["repeat"] for part in table.parts()]).tolist() == list(range(40))
 
 
 def test_a_half_deleted_blob_is_an_error_and_not_a_shorter_one(store, tmp_path):

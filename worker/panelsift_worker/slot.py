@@ -17,6 +17,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from threadpoolctl import threadpool_limits
 
 from panelsift.base.errors import InputError, LimitError
+from panelsift.base.work import Rates
 from panelsift_store import blobs, claims
 from panelsift_store.broker import QUEUE, QUICK_QUEUE, WORK_TASK
 from panelsift_store.capacity import mark_alive
@@ -43,7 +44,13 @@ STOP_SECONDS = 3.0
 
 
 def run_slot(
-    settings: Settings, slot_id: str, is_quick: bool, folder: Path, lifeline: Connection, held_end: Connection
+    settings: Settings,
+    slot_id: str,
+    is_quick: bool,
+    rates: Rates,
+    folder: Path,
+    lifeline: Connection,
+    held_end: Connection,
 ) -> None:
     held_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the worker decides
@@ -51,7 +58,7 @@ def run_slot(
     os.nice(settings.worker_nice)
     threadpool_limits(1)
     store = Store(settings, connections=1)
-    slot = Slot(store, slot_id, Spool(store, folder), is_quick=is_quick)
+    slot = Slot(store, slot_id, Spool(store, folder), is_quick=is_quick, rates=rates)
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=slot.stop).start())
     threading.Thread(target=slot.stop_after, args=[lifeline], daemon=True).start()
     slot.enlist()
@@ -74,7 +81,10 @@ def run_slot(
 class Slot:
     """A quick slot takes only quick jobs, so that one never waits for a long step."""
 
-    def __init__(self, store: Store, slot_id: str, spool: Spool, *, is_quick: bool = False) -> None:
+    def __init__(
+        self, store: Store, slot_id: str, spool: Spool, *, is_quick: bool = False, rates: Rates | None = None
+    ) -> None:
+        self._rates = rates
         self._store, self._id, self._spool, self._is_quick = store, slot_id, spool, is_quick
         self.queue = QUICK_QUEUE if is_quick else QUEUE
         self._scheduler = Scheduler()
@@ -202,7 +212,7 @@ class Slot:
     def _beat(self) -> None:
         lease_seconds = self._store.settings.lease_seconds
         with self._beating, self._store.database.write(durable=False) as connection:
-            mark_alive(connection, self._id, lease_seconds, is_quick=self._is_quick)
+            mark_alive(connection, self._id, lease_seconds, is_quick=self._is_quick, rates=self._rates)
             if current := self._current:
                 claims.renew(connection, current[0], lease_seconds)
 

@@ -13,7 +13,6 @@ from panelsift.experiments.kind import Inputs, Plan
 from panelsift.readers.ingest import Upload, combine_ingest, run_ingest
 from panelsift_store import claims
 from panelsift_store.blobs import load_arrays
-from panelsift_store.database import Clock
 from panelsift_store.datasets import dataset_bytes, load_dataset, pack_dataset, staged_dataset
 from panelsift_store.experiments import get_experiment
 from panelsift_store.inputs import load_inputs
@@ -63,7 +62,7 @@ class ExperimentJob:
                 keep_outcome(connection)
                 if data_bytes > SMALL_BYTES:  # the API cannot draw this report, and here the dataset is loaded
                     columns = StoreReport(experiment_id=experiment_id).job_columns(data_bytes)
-                    columns |= {"kind": TASK, "expires": Clock() + _REPORT_WANTED_SECONDS}
+                    columns |= {"kind": TASK, "awaited_seconds": _REPORT_WANTED_SECONDS}
                     add_job(connection, report_job_id(experiment_id), project_id, **columns)
 
             yield keep

@@ -19,7 +19,9 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from celery.utils.sysinfo import cpu_budget
+from threadpoolctl import threadpool_limits
 
+from panelsift.base.work import Rates
 from panelsift.kernels.preload import preload_kernels
 from panelsift_store.logs import configure_logging
 from panelsift_store.settings import Settings
@@ -58,6 +60,8 @@ def run_worker(settings: Settings, n_slots: int | None, parent: int | None = Non
     configure_logging(settings)
     n_slots = n_slots or cpu_budget(use_cgroup_quota=True).count
     settings = settings.model_copy(update={"slot_memory_bytes": settings.slot_memory_bytes or slot_memory(n_slots)})
+    with threadpool_limits(1):
+        rates = Rates.measure()
     name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
     # Slots stop when this pipe closes, as it also does when this process is killed outright.
     lifeline, held_end = _PROCESSES.Pipe(duplex=False)
@@ -68,7 +72,7 @@ def run_worker(settings: Settings, n_slots: int | None, parent: int | None = Non
     with private_folder() as folder:
 
         def start(index: int) -> tuple[BaseProcess, float]:
-            arguments = settings, f"{name}-{index}", index == n_slots, folder, lifeline, held_end
+            arguments = settings, f"{name}-{index}", index == n_slots, rates, folder, lifeline, held_end
             process = _PROCESSES.Process(target=run_slot, args=arguments)
             process.start()
             return process, time.monotonic()

@@ -1,5 +1,6 @@
 """Uploading, merging and looking at datasets."""
 
+import json
 from itertools import islice
 from typing import IO, Annotated, Any, Literal
 
@@ -180,7 +181,7 @@ async def _ingest(call: Context, form: DatasetForm, files: forms.Saved, options:
     sheet_name = (form.samples.filename or "samples")[-_LONGEST_FILENAME:] if form.samples else None
     upload = Upload(path, (form.file.filename or "file")[-_LONGEST_FILENAME:], sheet_path, sheet_name, options)
     reading = {
-        name: value for name, value in changes.as_sent(options).items() if name not in paging.Naming.model_fields
+        name: value for name, value in json.loads(form.options).items() if name not in paging.Naming.model_fields
     }
     source = Source(samples_sha256=files.hashes[1], options=reading, version=VERSION).model_dump()
     columns = {

@@ -104,7 +104,8 @@ async def _submit(call: Context, spec: changes.Json, also: Also) -> str:
             raise ClientDisconnect
         given = plan or planning.task.job_columns(planning.data_bytes)
         await to_thread.run_sync(
-            lambda: experiments.submit_experiment(call.store, call.project, planning.job_id, spec, given, also=also)
+            lambda: experiments.submit_experiment(call.store, call.project, planning.job_id, spec, given, also=also),
+            limiter=call.lanes.writing,
         )
         planning.is_with_worker = False
         return planning.job_id

@@ -34,10 +34,14 @@ class LockedModel(paging.Named):
     parent_model_id: str | None = Field(description="The model that this one is an update of")
     rank: int | None
     cell: int | None
+    baseline: str | None = None
+    outcome: str | None = Field(None, description="`survival` or `continuous`; `classes` or null for classes")
     classes: list[str] = Field(description="With two classes, a higher score means the second")
     positive: str | None = Field(description="The second of two classes, if `label.positive` named it")
     features: list[str]
     input_features: list[str] = Field(description="What a sample must supply: every feature, if it is normalised")
+    covariates: list[str] | None = Field(None, description="Those of `features` that are no part of the panel")
+    categories: dict[str, list[str]] | None = Field(None, description="The levels of each input that is text")
     threshold: float | None
     sha256: str
 
@@ -46,8 +50,11 @@ class LockRequest(paging.Naming):
     model_config = ConfigDict(json_schema_extra={"examples": [{"experiment_id": "exp_...", "rank": 1}]})
 
     experiment_id: str
-    rank: int | None = Field(None, ge=1, description="A reported panel of a search, exactly as it was tested")
+    rank: int | None = Field(
+        None, ge=1, description="Any stored panel of a search. A reported one is locked exactly as it was tested"
+    )
     cell: int | None = Field(None, ge=0, description="A cell of a cross-validation, refitted on all samples")
+    baseline: str | None = Field(None, max_length=200, description="One of a search's `baselines`, such as `lasso`")
 
 
 class PredictionRequest(Schema):
@@ -69,6 +76,7 @@ class Predictions(BaseModel):
 
 
 class ModelQuery(paging.NamedQuery):
+    parent_model_id: str | None = None
     experiment_id: str | None = None
 
 
@@ -105,7 +113,7 @@ def _record_prediction(call: Context, model_id: str) -> None:
 
 @router.post("", status_code=201, response_model=LockedModel, responses=changes.CREATE_ERRORS)
 async def lock_model(call: Call, creator: Creating, body: LockRequest) -> Response:
-    """Freezes the preprocessing, weights and threshold of a panel, a cell, or a cascade. A model never changes."""
+    """Freezes the preprocessing, weights and threshold of a panel, baseline, cell, cascade or update, for good."""
     answer = await creator.create("model", changes.as_sent(body), lambda also: _lock(call, body, also), _show)
     return changes.located(answer, router.prefix)
 
@@ -123,7 +131,7 @@ def get_model(call: Call, model_id: str) -> LockedModel:
 
 @router.delete("/{model_id}", status_code=204, responses=changes.DELETE_ERRORS)
 def delete_model(call: Call, model_id: str) -> None:
-    """Refused while an evaluation refers to it."""
+    """Refused while an evaluation or an update refers to it."""
     changes.delete(call, "model", models.delete_model, model_id)
 
 

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import HTTPException, Query, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
+from panelsift.evaluation.figures import ScoreRow
 from panelsift.experiments.differential import FeatureRow
 from panelsift.experiments.enrichment import Pathway
 from panelsift.experiments.registry import AnyResult
@@ -17,7 +17,7 @@ from panelsift_api import paging
 from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.paging import Page, PageQuery
 from panelsift_api.problems import documented
-from panelsift_store.results import load_result, load_table
+from panelsift_store.results import load_result, load_table, open_table
 
 router = keyed_router("/v1/experiments/{experiment_id}", "results")
 
@@ -46,11 +46,12 @@ def _rows_of_result(call: Context, experiment_id: str, name: str) -> list[dict[s
 
 def _list(call: Context, experiment_id: str, name: str, query: PageQuery, view: type[BaseModel]) -> Response:
     """The stored table of this name, or else the result's own list."""
-    if (table := load_table(call.store, call.project, experiment_id, name)) is not None:
-        positions = np.arange(len(table))
-        if isinstance(query, PanelQuery):
-            positions = matching(table, query.contains, query.excludes, query.min_score, query.size)
-        return paging.table_list(name, query, table, positions)
+    store, project = call.store, call.project
+    if isinstance(query, PanelQuery) and (panels := load_table(store, project, experiment_id, name)) is not None:
+        positions = matching(panels, query.contains, query.excludes, query.min_score, query.size)
+        return paging.table_list(name, query, panels, positions)
+    if (table := open_table(store, project, experiment_id, name)) is not None:
+        return paging.stored_table_list(name, query, table)
     rows = _rows_of_result(call, experiment_id, name)
     return paging.computed_list(name, query, view, len(rows), rows.__getitem__)
 
@@ -84,6 +85,12 @@ def list_cells(call: Call, experiment_id: str, query: Paging) -> Response:
 def list_splits(call: Call, experiment_id: str, query: Paging) -> Response:
     """The samples that each repeat held out, from which anyone can recompute a cell."""
     return _list(call, experiment_id, "splits", query, SplitRow)
+
+
+@router.get("/scores", response_model=Page[ScoreRow], responses=_LIST)
+def list_scores(call: Call, experiment_id: str, query: Paging) -> Response:
+    """The held-out predictions behind the result's `estimate`, from which anyone can recompute it."""
+    return _list(call, experiment_id, "scores", query, ScoreRow)
 
 
 @router.get("/features", response_model=Page[FeatureRow] | Page[FeatureShare], responses=_LIST)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from panelsift.base.arrays import Arrays, json_array, json_value
 
-_LABELS = ":labels"
+LABELS = ":labels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +42,11 @@ class Table:
         return column.tolist()
 
     def to_arrays(self) -> Arrays:
-        return {**self.columns, _LABELS: json_array(self.labels)}
+        return {**self.columns, LABELS: json_array(self.labels)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls({name: array for name, array in arrays.items() if name != _LABELS}, json_value(arrays[_LABELS]))
+        return cls({name: array for name, array in arrays.items() if name != LABELS}, json_value(arrays[LABELS]))
 
 
 def _nested(cells: Iterable[tuple[str, Any]]) -> dict[str, Any]:

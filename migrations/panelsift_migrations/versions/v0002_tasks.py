@@ -23,6 +23,7 @@ def upgrade() -> None:
     op.add_column("datasets", sa.Column("source", sa.JSON()))
     op.add_column("models", sa.Column("parent_model_id", sa.Text()))
     op.add_column("slots", sa.Column("is_quick", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("slots", sa.Column("rates", sa.JSON()))
     with op.batch_alter_table("jobs") as jobs:
         jobs.alter_column("plan_blob_id", existing_type=sa.Text(), nullable=True)
         jobs.add_column(sa.Column("task", sa.JSON()))
