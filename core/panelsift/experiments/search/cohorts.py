@@ -15,7 +15,7 @@ from panelsift.experiments.search.spec import PanelSearchSpec, Split
 from panelsift.outcomes.base import has_level, read_column
 from panelsift.study.design import select_study
 from panelsift.study.resampling.dealing import stratified_parts
-from panelsift.study.resampling.schemes import scheme_of, subjects_across
+from panelsift.study.resampling.schemes import subjects_across
 from panelsift.study.resampling.splits import Splits
 from panelsift.study.study import Study
 
@@ -45,7 +45,7 @@ class Cohorts:
         """Of the development samples, dealt by stratum and part, so that every fold gets its share of both."""
         study, is_validation = self.development, self.parts[~self.is_test] == VALIDATION
         strata = 2 * study.strata + is_validation if is_validation.any() else study.strata
-        return scheme_of(spec.nested, repeats, "outer folds").splits(study, strata, spec.seed).among(~self.is_test)
+        return spec.nested.scheme(repeats, "outer folds").splits(study, strata, spec.seed).among(~self.is_test)
 
     def blocks(self, spec: PanelSearchSpec) -> Ints:
         """Of the development samples: a permutation stays within each cohort, held-out group and batch."""

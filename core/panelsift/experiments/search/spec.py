@@ -13,6 +13,7 @@ from panelsift.models.threshold import Threshold
 from panelsift.outcomes import Level
 from panelsift.preprocessing.chain import Scale
 from panelsift.selection.query import RankBy
+from panelsift.study.resampling.schemes import SchemeFields
 
 MAX_CANDIDATES = 2000
 
@@ -72,10 +73,9 @@ class Candidates(Schema):
         return self
 
 
-class Nested(Schema):
+class Nested(SchemeFields):
     folds: int = Field(5, ge=2, le=20)
     repeats: int | None = Field(None, ge=1, le=100, description="Default: from 1 to 20, the more the smaller the study")
-    by: str | None = Field(None, description="In place of `folds`: each value of this column is held out in turn")
 
 
 class PanelSearchSpec(ComparisonSpec):

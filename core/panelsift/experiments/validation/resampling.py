@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from panelsift.audit.choices import refuse_chosen_features
 from panelsift.base.errors import InputError, LimitError
 from panelsift.base.groups import codes
-from panelsift.base.schema import Bools, Floats, Ints, Schema
+from panelsift.base.schema import Bools, Floats, Ints
 from panelsift.evaluation.evaluate import Evaluation, evaluate
 from panelsift.evaluation.figures import subgroup_levels
 from panelsift.evaluation.permutation import permuted
@@ -20,7 +20,7 @@ from panelsift.models.recipe import Recipe
 from panelsift.outcomes import Label
 from panelsift.preprocessing.training import Preprocessor
 from panelsift.study.resampling.dealing import counterparts
-from panelsift.study.resampling.schemes import scheme_of
+from panelsift.study.resampling.schemes import SchemeFields
 from panelsift.study.resampling.splits import Splits
 from panelsift.study.study import Study
 
@@ -29,13 +29,12 @@ MAX_SPLITS = 10_000
 FEWEST_SUBJECTS = 2
 
 
-class Resampling(Schema):
+class Resampling(SchemeFields):
     """Stratified by class, with all the samples of a subject on one side."""
 
     repeats: int = Field(100, ge=1, le=MAX_SPLITS, description="Default: 100, or 10 with `folds`; 1 with `by`")
     test_fraction: float | None = Field(None, gt=0, lt=1, description="Default: 0.1, unless `folds` or `by` is given")
     folds: int | None = Field(None, ge=2)
-    by: str | None = Field(None, description="Each value of this column is held out in turn")
 
     @model_validator(mode="before")
     @classmethod
@@ -66,7 +65,7 @@ class Resampling(Schema):
                 f"There are {size} {what}, too few for {self.folds} folds. Set resampling.folds to {size} or fewer."
             )
             raise InputError(message, field="resampling.folds")
-        splits = scheme_of(self, self.repeats, "split").splits(study, study.strata, seed)
+        splits = self.scheme(self.repeats, "split").splits(study, study.strata, seed)
         for code, name in enumerate(study.outcome.levels if study.outcome.type == "classes" else ()):
             members = np.flatnonzero(study.strata == code)
             self._check_sides(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
 from panelsift.base.errors import InputError, quoted
 from panelsift.base.randomness import stream
@@ -62,10 +63,14 @@ class HoldOut(Scheme):
 SCHEMES = (ByGroup, KFold, HoldOut)
 
 
-def scheme_of(spec: Schema, repeats: int, purpose: str) -> Scheme:
-    """`spec` is named after the field that holds it: `Nested` or `Resampling`."""
-    kind = next(kind for kind in SCHEMES if getattr(spec, kind.field, None))
-    return kind(repeats, purpose, f"{type(spec).__name__.lower()}.{kind.field}", getattr(spec, kind.field))
+class SchemeFields(Schema):
+    """What `Nested` and `Resampling` both take. Each is named after the field of a spec that holds it."""
+
+    by: str | None = Field(None, description="In place of random splits: each value of this column is held out in turn")
+
+    def scheme(self, repeats: int, purpose: str) -> Scheme:
+        kind = next(kind for kind in SCHEMES if getattr(self, kind.field, None))
+        return kind(repeats, purpose, f"{type(self).__name__.lower()}.{kind.field}", getattr(self, kind.field))
 
 
 def subjects_across(study: Study, groups: Ints) -> list[str]:
