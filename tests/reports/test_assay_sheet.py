@@ -113,7 +113,7 @@ def test_the_releases_models_have_a_sheet(tmp_path):
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"classifiers": [{"name": "knn"}]}, "no weighted sum"),
+        ({"classifiers": [{"name": "knn"}]}, "No short formula"),
         ({"classifiers": [{"name": "lda"}], "preprocessing": {"normalize": "median"}}, "whole profile of 30 features"),
     ],
 )

@@ -19,6 +19,15 @@ def signed(value: float | None, digits: int = 2) -> str:
     return f"{value:+.{digits if round(value, digits) else digits + 1}f}".replace("-", "\N{MINUS SIGN}")
 
 
+def amount(value: float | None) -> str:
+    """In units that may be of any size: three digits, or the whole number."""
+    if value is None:
+        return UNDEFINED
+    size = abs(value)
+    digits = f"{size:,.0f}" if 999 < size < 1e9 else f"{size:.3g}"
+    return f"\N{MINUS SIGN}{digits}" if value < 0 else digits
+
+
 def percent(value: float | None, digits: int = 1) -> str:
     return UNDEFINED if value is None else f"{rounded(100 * value, digits, whole=100)}%"
 
@@ -38,15 +47,16 @@ def probability(value: float | None) -> str:
 
 
 def decimal_range(interval: Sequence[float] | None) -> str:
-    return UNDEFINED if interval is None else f"{decimal(interval[0])} to {decimal(interval[1])}"
+    """Empty where there is no interval."""
+    return " to ".join(map(decimal, interval or ()))
 
 
-def signed_range(interval: Sequence[float] | None) -> str:
-    return UNDEFINED if interval is None else f"{signed(interval[0])} to {signed(interval[1])}"
+def signed_range(interval: Sequence[float] | None, digits: int = 2) -> str:
+    return " to ".join(signed(end, digits) for end in interval or ())
 
 
 def percent_range(interval: Sequence[float] | None, digits: int = 1) -> str:
-    return UNDEFINED if interval is None else f"{percent(interval[0], digits)} to {percent(interval[1], digits)}"
+    return " to ".join(percent(end, digits) for end in interval or ())
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

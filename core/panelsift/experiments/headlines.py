@@ -259,7 +259,7 @@ def _confounders(result: Result, adjusted_for: str | None = None) -> list[str]:
         and (found := _STATEMENT.match(warning.message))
         and not found[0].startswith(f"{adjusted_for!r} alone")
     ]
-    return [f"the markers may only reflect that {first_few(statements, 3)}"] if statements else []
+    return [f"note that {', and '.join(statements[:3])}"] if statements else []
 
 
 def _chosen(spec: Any, inputs: Inputs) -> str | None:

@@ -2,18 +2,45 @@
 
 from collections.abc import Sequence
 
-from panelsift.base.wording import by_class, counted, listed, sentences
+from panelsift.base.wording import by_class, counted, cutoff, listed, sentences
 from panelsift.data.dataset import Dataset
+from panelsift.experiments.validation.resampling import Resampling
 from panelsift.learners import Classifier
+from panelsift.models.threshold import Threshold
 from panelsift.preprocessing import Preprocessing
 from panelsift.readers.spectra.options import SpectraOptions
 from panelsift.reports.page import Experiment
 from panelsift.study.design import Design
 from panelsift.study.study import SampleCounts
 
-AUC_INTERVAL = (
-    "The 95% interval of the AUC is a score interval with Hanley and McNeil's variance, counting each subject once."
+SUBJECTS_ONCE = "Intervals are at 95%, and count each subject once."
+OVERLAP = (
+    "They were widened for the overlap of the training sets, by a more cautious form of Nadeau and Bengio's (2003) "
+    "correction, and reach further upwards since a model of all samples has more to learn from."
 )
+PAIRED = (
+    "The interval of a lead is paired, from each subject's influence on the difference; for an AUC on a test set, that "
+    "is the method of DeLong et al. (1988)."
+)
+REGRESSIONS = {
+    "classes": "lightly penalised logistic regression (or, for more than two classes, discriminant analysis)",
+    "continuous": "lightly penalised least squares",
+    "survival": "lightly penalised Cox regression with Efron's rule for ties",
+}
+_LOW = "a low value (half its lowest intensity, or on another scale than log2, a standard deviation under its lowest)"
+_FILLS = {
+    "auto": f"A feature's missing values were replaced by {_LOW}, or by its median where the training samples showed "
+    "that gaps fall at random.",
+    "low": f"A feature's missing values were replaced by {_LOW}.",
+    "minimum": "Any missing value was replaced by the feature's minimum in the training samples.",
+    "median": "Any missing value was replaced by the feature's median in the training samples.",
+}
+_SCALES = {
+    "standard": "Each feature was standardised.",
+    "rank": "Each feature was mapped onto its training ranks, and standardised.",
+    "soft_clip": "Each standardised feature z was soft-clipped to tanh((z \N{MINUS SIGN} median) / 1.5), which limits "
+    "the pull of outliers, and standardised again.",
+}
 _TRANSFORMS = {
     "none": "Values were used on the scale on which they were supplied.",
     "log2": "Values were log2-transformed, and zero or negative values were treated as missing.",
@@ -42,13 +69,14 @@ _CLASSIFIERS = {
 
 
 def samples_text(experiment: Experiment, design: Design, counts: SampleCounts) -> str:
-    label = design.label
-    joined = [
-        f"{name} comprised {listed(levels)}" for name, levels in (label.classes or {}).items() if levels != [name]
-    ]
+    classes = design.label.classes if design.label else None
+    joined = [f"{name} comprised {listed(levels)}" for name, levels in (classes or {}).items() if levels != [name]]
     filters = [f"\u201c{column}\u201d was {listed(levels, 'or')}" for column, levels in design.where.items()]
-    left_out = [f"{counted(counts.unlabelled, 'sample')} without a label"] * bool(counts.unlabelled)
-    left_out += [f"{counted(counts.left_out, 'sample')} outside the chosen classes or cohorts"] * bool(counts.left_out)
+    reasons = {
+        f"without {'a label' if design.label else 'an outcome'}": counts.unlabelled,
+        "outside the chosen classes or cohorts": counts.left_out,
+    }
+    left_out = [f"{counted(count, 'sample')} {reason}" for reason, count in reasons.items() if count]
     if design.subject is not None:
         unit = f"They came from {counted(counts.subjects, 'subject')}, as identified by \u201c{design.subject}\u201d."
     elif design.independent_samples:
@@ -57,8 +85,8 @@ def samples_text(experiment: Experiment, design: Design, counts: SampleCounts) -
         unit = "Each sample was taken to come from a different subject."
     return sentences(
         _source_text(experiment.dataset),
-        f"We analysed {counted(counts.used, 'sample')} ({by_class(counts.by_class)}), classed by "
-        f"\u201c{label.column}\u201d, from a dataset of {counted(len(experiment.dataset.features), 'feature')}.",
+        f"We analysed {counted(counts.used, 'sample')}{_outcome_text(design, counts)}, from a dataset of "
+        f"{counted(len(experiment.dataset.features), 'feature')}.",
         unit,
         f"Class {'; class '.join(joined)}." if joined else None,
         f"Only samples in which {listed(filters)} were used." if filters else None,
@@ -67,17 +95,27 @@ def samples_text(experiment: Experiment, design: Design, counts: SampleCounts) -
     )
 
 
+def _outcome_text(design: Design, counts: SampleCounts) -> str:
+    columns = [f"\u201c{column}\u201d" for column in design.question.columns]
+    if design.outcome is None:
+        return f" ({by_class(counts.by_class)}), classed by {columns[0]}"
+    if design.outcome.type == "survival":
+        return f" ({counts.by_class['event']:,} with an event), with times in {columns[0]} and events in {columns[1]}"
+    return f", with {columns[0]} as the outcome"
+
+
 def _source_text(dataset: Dataset) -> str | None:
     """What was done to make the dataset, before any experiment."""
     details = dataset.details
     if "spectra" in details:
         options = SpectraOptions(**details["spectra"]["options"])
-        steps = [
-            *["square-root transformed"] * (options.transform == "sqrt"),
-            *["smoothed (Savitzky-Golay)"] * bool(options.smoothing_half_window),
-            *["baseline-corrected (SNIP)"] * bool(options.baseline_half_window),
-            *["normalised to total ion current"] * (options.normalize == "tic"),
-        ]
+        asked = {
+            "square-root transformed": options.transform == "sqrt",
+            "smoothed (Savitzky-Golay)": options.smoothing_half_window,
+            "baseline-corrected (SNIP)": options.baseline_half_window,
+            "normalised to total ion current": options.normalize == "tic",
+        }
+        steps = [step for step, was_done in asked.items() if was_done]
         return sentences(
             f"Spectra were {listed(steps)}." if steps else None,
             f"Peaks were detected at a signal-to-noise ratio of {options.snr:g}, and matched between spectra within "
@@ -115,15 +153,60 @@ def filter_text(preprocessing: Preprocessing, source: str) -> str:
     return f"Features detected (neither missing nor zero) in under {share} of the {source} were dropped."
 
 
-def preprocessing_text(preprocessing: Preprocessing, ranked: bool = False) -> str:
+def impute_text(preprocessing: Preprocessing) -> str:
+    return _FILLS[preprocessing.impute]
+
+
+def preprocessing_text(preprocessing: Preprocessing, scale: str | None = None) -> str:
     source = "training samples"
-    scaled = "mapped onto its ranks in those samples and standardised" if ranked else "standardised"
     return sentences(
         scale_text(preprocessing.transform, preprocessing.normalize, source),
         filter_text(preprocessing, source),
-        f"Any missing value was replaced by the feature's {preprocessing.impute} in the {source}, and each feature "
-        f"was {scaled}. These steps were learned from training samples alone, and applied unchanged to held-out "
-        "ones. No batch correction was made.",
+        impute_text(preprocessing),
+        _SCALES[scale or "standard"],
+        "These steps were learned from training samples alone, and applied unchanged to held-out ones. No batch "
+        "correction was made.",
+    )
+
+
+def covariates_text(covariates: list[str]) -> str | None:
+    if not covariates:
+        return None
+    return (
+        f"Every model held {listed(covariates)}, with a category as indicators and the training median for a missing "
+        "clinical value. In each training set, markers were chosen by what was left of them and of the outcome once "
+        "these covariates were regressed out."
+    )
+
+
+def prevalence_text(prevalence: float | None) -> str | None:
+    return None if prevalence is None else f"Probabilities were shifted to a prevalence of {100 * prevalence:g}%."
+
+
+def threshold_rule_text(rule: Threshold, value: float | None) -> str | None:
+    if value is None:
+        return None
+    if rule.rule == "fixed":
+        return f"The threshold was fixed beforehand at {value}."
+    aim = "maximise Youden's index" if rule.target is None else f"reach a {rule.rule} of {100 * rule.target:g}%"
+    return f"The threshold ({cutoff(value)}) was set on the samples that the model learned from, to {aim}."
+
+
+def splits_text(resampling: Resampling) -> str:
+    if resampling.by:
+        return f"splits that held out each value of \u201c{resampling.by}\u201d in turn"
+    if resampling.folds:
+        return f"{counted(resampling.repeats, 'repeat')} of stratified {resampling.folds}-fold cross-validation"
+    held_out = f"{100 * (resampling.test_fraction or 0):.3g}%"
+    return f"{counted(resampling.repeats, 'stratified random split')}, each holding out {held_out} of the subjects"
+
+
+def looks_text(test_looks: int) -> str | None:
+    if test_looks <= 1:
+        return None
+    return (
+        f"{test_looks} experiments, this one included, have scored some of these test samples. If this result was "
+        "picked from among them, it is too good, and needs new samples."
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from panelsift.base.table import Table
 from panelsift.data.dataset import Dataset
+from panelsift.data.gene_sets import GeneSets
 from panelsift.models.model import Model
 from panelsift.reports.charts.base import Chart
 
@@ -23,6 +24,8 @@ class Experiment:
     # A search's reported panels, or the model that was evaluated.
     models: Sequence[Model] = ()
     parent: "Experiment | None" = None
+    # Its id map gives gene symbols to a dataset that has none.
+    gene_sets: GeneSets | None = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,10 @@ class Tabulation:
         """Whether it fits half of a printed page."""
         texts = [[cell if isinstance(cell, str) else cell.text for cell in row] for row in self.rows]
         words = sum(max(map(len, column.title.split()), default=0) for column in self.columns)
-        return len(self.columns) <= 4 and words <= 40 and all(sum(map(len, row)) <= 44 for row in texts)
+        return len(self.columns) <= 4 and words <= 40 and all(sum(map(len, row)) <= 56 for row in texts)
+
+
+Block = Figure | Tabulation | None
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class Section:
     """Blocks that are None do not apply to this experiment, and are left out."""
 
     title: str
-    blocks: Sequence[Figure | Tabulation | None]
+    blocks: Sequence[Block]
     paragraphs: Sequence[str] = ()
 
 
@@ -95,6 +101,10 @@ class Stat:
     label: str
     value: str
     note: str = ""
+
+
+def estimated(label: str, value: str, interval: str) -> Stat:
+    return Stat(label, value, interval and f"95% interval {interval}")
 
 
 @dataclass(frozen=True)

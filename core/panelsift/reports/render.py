@@ -3,12 +3,14 @@
 import json
 import re
 from base64 import b64encode
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from panelsift.base.errors import unknown_name
 from panelsift.base.schema import Finding
 from panelsift.base.text import visible
+from panelsift.data.gene_sets import GeneSets
 from panelsift.experiments.headlines import headline_of
 from panelsift.experiments.kind import Inputs
 from panelsift.models.model import Model
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def render_report(experiment: Experiment) -> str:
+    """The report, as one HTML page that opens with no network."""
     page = _page(experiment)
     return _html(experiment, page, {name: _svg(figure) for name, figure in page.figures.items()})
 
@@ -35,10 +38,13 @@ def render_everything(experiment: Experiment) -> dict[str, Any]:
     return parts
 
 
-def render_assay_sheet(model: Model, name: str | None = None) -> str:
-    """One HTML page from which a lab can take the model over: its markers, formula, cut-off and lineage."""
+def render_assay_sheet(model: Model, name: str | None = None, gene_sets: GeneSets | None = None) -> str:
+    """One HTML page from which a lab can take the model over: its markers, formula, cut-off and lineage.
+
+    `name` titles it, and the id map of `gene_sets` names the genes that the model does not know.
+    """
     return _document(
-        sheet.page(model),
+        sheet.page(model, gene_sets),
         masthead=["Assay sheet", name],
         title=name or sheet.title(model),
         headline=[sheet.title(model)],
@@ -81,10 +87,12 @@ def headline(experiment: Experiment) -> str:
 
 
 def figure_names(experiment: Experiment) -> list[str]:
+    """The names that `render_figure` and `figure_data` take, in the order of the page."""
     return list(_page(experiment).figures)
 
 
 def render_figure(experiment: Experiment, name: str) -> str:
+    """One figure as SVG. Raises `InputError` for a name that the report does not have."""
     return _svg(_figure(experiment, name))
 
 
@@ -103,7 +111,17 @@ def _data(figure: Figure) -> dict[str, Any]:
 
 
 def _page(experiment: Experiment) -> Page:
-    return PAGES[experiment.spec.kind](experiment)
+    return PAGES[experiment.spec.kind](_with_genes(experiment))
+
+
+def _with_genes(experiment: Experiment) -> Experiment:
+    dataset, gene_sets = experiment.dataset, experiment.gene_sets
+    if gene_sets is None or "gene" in dataset.feature_info:
+        return experiment
+    accessions = dataset.feature_info.get("accession", [None] * len(dataset.features))
+    found = (gene_sets.genes_of(name, None, own) for name, own in zip(dataset.features, accessions, strict=True))
+    feature_info = dataset.feature_info | {"gene": [";".join(genes) or None for genes in found]}
+    return replace(experiment, dataset=replace(dataset, feature_info=feature_info))
 
 
 def _warnings(experiment: Experiment) -> list[Finding]:

@@ -40,7 +40,7 @@ def why_no_formula(model: Model) -> str | None:
             "panel's markers alone do not give its score."
         )
     if _weighted_sums(model) is None:
-        return "This model's learner is no weighted sum, so no short formula gives its score."
+        return "No short formula gives the score of this model's learner."
     if len(model.features) > _MOST_TERMS:
         return f"This model has {len(model.features):,} terms, too many for a spreadsheet's cell."
     return None

@@ -16,6 +16,7 @@ from panelsift.base.wording import (
     tells_apart,
 )
 from panelsift.data.dataset import Dataset
+from panelsift.data.gene_sets import GeneSets
 from panelsift.data.names import short_names
 from panelsift.data.vocabulary import accessions
 from panelsift.learners.cox import FittedCox
@@ -42,8 +43,8 @@ def title(model: Model) -> str:
     return f"{panel} for predicting {'the time to an event' if model.outcome == 'survival' else 'a number'}"
 
 
-def page(model: Model) -> Page:
-    names = _names(model)
+def page(model: Model, gene_sets: GeneSets | None) -> Page:
+    names = _names(model, gene_sets)
     covariates = list(dict.fromkeys(names[source] for source in _sources(model, covariates=True)))
     return Page(
         markers=[named(name, names) for name in _sources(model)] if len(model.markers) <= _MOST_CHIPS else [],
@@ -84,9 +85,11 @@ def _sources(model: Model, *, covariates: bool = False) -> list[str]:
     return list(dict.fromkeys(one.source for one in variables if (one.name in model.markers) != covariates))
 
 
-def _names(model: Model) -> dict[str, str]:
+def _names(model: Model, gene_sets: GeneSets | None) -> dict[str, str]:
     genes = {marker.feature: marker.gene for marker in model.assay.markers} if model.assay else {}
     inputs = [*_sources(model), *_sources(model, covariates=True)]
+    if gene_sets is not None:
+        genes |= {name: ";".join(gene_sets.genes_of(name)) for name in inputs if not genes.get(name)}
     known = Dataset(np.empty((0, len(inputs))), [], inputs, feature_info={"gene": [*map(genes.get, inputs)]})
     return short_names(known, inputs)
 

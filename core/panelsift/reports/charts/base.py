@@ -8,6 +8,7 @@ from panelsift.base.schema import Schema
 from panelsift.base.wording import label
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness. Their yellow is too faint.
@@ -27,6 +28,26 @@ class Chart(Schema):
 
     @abstractmethod
     def draw(self, figure: "Figure") -> None: ...
+
+
+def framed(
+    figure: "Figure", x_label: str, y_label: str, *, left: float = 0.66, right: float = 0.15, below: float = 0
+) -> "Axes":
+    """Axes with these margins, in inches. Where they are known, that is twice as fast as having them measured."""
+    figure.set_layout_engine("none")
+    width, height, bottom = WIDTH, figure.get_figheight(), 0.46 + below
+    box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + 0.08) / height)
+    axes = figure.add_axes(box, xlabel=x_label, ylabel=y_label)
+    axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
+    return axes
+
+
+def square(figure: "Figure", x_label: str, y_label: str, low: float = 0, high: float = 1, **margins: float) -> "Axes":
+    """With one range on both axes, and their diagonal."""
+    axes, limits = framed(figure, x_label, y_label, **margins), (low - (high - low) / 50, high + (high - low) / 50)
+    axes.set(xlim=limits, ylim=limits)
+    axes.plot([low, high], [low, high], color=FAINT, linewidth=0.8, linestyle="--")
+    return axes
 
 
 def colour(index: int) -> str:

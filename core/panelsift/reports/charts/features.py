@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from panelsift.base.groups import evenly_spaced
-from panelsift.base.schema import Bools, Floats, Schema
+from panelsift.base.schema import Bools, Floats, Schema, optional
 from panelsift.base.wording import label
 from panelsift.reports.charts import base
 from panelsift.reports.charts.base import BLUE, FAINT, GREY, INK, VERMILION, Chart
@@ -124,13 +124,15 @@ class Volcano(Chart):
     """Features come smallest p first."""
 
     names: list[str]
-    log2_fold_change: list[float]
+    x_label: str = "log2 fold change"
+    log2_fold_change: list[float] | None = optional()
+    effect: list[float] | None = optional("In its place, where the outcome has no classes")
     p_value: list[float]
     significant: list[bool]
 
     def draw(self, figure: "Figure") -> None:
-        axes = figure.add_subplot(xlabel="log2 fold change", ylabel="\N{MINUS SIGN}log10 p")
-        x, y = np.array(self.log2_fold_change), -np.log10(np.maximum(self.p_value, 1e-300))
+        axes = figure.add_subplot(xlabel=self.x_label, ylabel="\N{MINUS SIGN}log10 p")
+        x, y = np.array(self.log2_fold_change or self.effect), -np.log10(np.maximum(self.p_value, 1e-300))
         significant, visible = np.array(self.significant), _uncovered(x, y)
         for which, shade in ((~significant, FAINT), (significant & (x < 0), BLUE), (significant & (x >= 0), VERMILION)):
             axes.plot(x[which & visible], y[which & visible], "o", color=shade, ms=3.4, mew=0)

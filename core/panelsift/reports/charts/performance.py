@@ -1,20 +1,24 @@
-"""Charts of how well something classifies."""
+"""Charts of how well something predicts."""
 
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from panelsift.base.rounding import rounded
 from panelsift.base.schema import Schema
-from panelsift.base.wording import label
+from panelsift.base.wording import decimal, decimal_range, label
 from panelsift.reports.charts import base
-from panelsift.reports.charts.base import BLUE, FAINT, GREY, INK, VERMILION, Chart
+from panelsift.reports.charts.base import BLUE, GREY, INK, VERMILION, Chart
 from panelsift.stats.intervals import Interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+
+# Hides what a heading would run into.
+_PLATE = {"facecolor": "white", "linewidth": 0, "pad": 1}
 
 
 class Curve(Schema):
@@ -30,14 +34,17 @@ class RocCurves(Chart):
 
     @property
     def _names(self) -> list[str]:
-        return [*dict.fromkeys(curve.name for curve in self.curves), *["At the threshold"] * bool(self.operating_point)]
+        return [
+            *dict.fromkeys(curve.name for curve in self.curves),
+            *(["At the threshold"] if self.operating_point else []),
+        ]
 
     @property
     def height(self) -> float:
         return 3.3 + base.legend_height(self._names)
 
     def draw(self, figure: "Figure") -> None:
-        axes = _unit_square(figure, "1 \N{MINUS SIGN} specificity", "Sensitivity")
+        axes = base.square(figure, "1 \N{MINUS SIGN} specificity", "Sensitivity", below=base.legend_height(self._names))
         handles = {}
         for index, curve in enumerate(self.curves):
             styles: dict[str, dict[str, Any]] = {
@@ -54,48 +61,108 @@ class RocCurves(Chart):
         base.legend_below(figure, [*handles.values(), *points], self._names)
 
 
-class CalibrationPlot(Chart):
-    outcome: str
+class Predictions(Chart):
     predicted: list[float]
     observed: list[float]
-    n: list[int]
 
     def draw(self, figure: "Figure") -> None:
-        axes = _unit_square(figure, "Predicted probability", f"Observed share: {label(self.outcome, 20)}")
-        axes.plot(self.predicted, self.observed, "o-", color=BLUE, ms=5, mec="white", mew=0.6)
+        both = [*self.predicted, *self.observed]
+        axes = base.square(figure, "Observed", "Predicted", min(both), max(both), left=0.85)
+        axes.ticklabel_format(scilimits=(-3, 5))
+        axes.plot(self.observed, self.predicted, "o", color=BLUE, alpha=0.55, ms=3.6, mew=0)
 
 
 class Point(Schema):
     name: str
-    value: float
+    value: float | None
     interval: Interval | None = None
     members: list[float] = Field(default_factory=list, description="The values of which this is the mean")
+    heading: str | None = Field(None, description="Neighbours with the same heading belong together")
 
 
 class Comparison(Chart):
-    """The first point is the one that the others are compared with."""
+    """A forest plot. The first point is the one that the others are compared with."""
 
     points: list[Point]
+    metric: str = "AUC"
+    chance: float = 0.5
+
+    @property
+    def _lines(self) -> list[Point | str]:
+        lines: list[Point | str] = []
+        for heading, points in groupby(self.points, lambda point: point.heading):
+            lines += filter(None, [heading, *points])
+        return lines
 
     @property
     def height(self) -> float:
-        return 0.9 + 0.55 * len(self.points)
+        return 0.6 + len(self._lines) * min(0.34, max(0.21, 2.6 / len(self._lines)))
 
     def draw(self, figure: "Figure") -> None:
-        axes = figure.add_subplot()
-        axes.axvline(0.5, color=GREY, linewidth=0.7, linestyle="--")
-        if interval := self.points[0].interval:
-            axes.axvspan(*interval, color=BLUE, alpha=0.08, linewidth=0)
-            axes.plot(interval, [0, 0], color=BLUE, linewidth=2)
-        for row, point in enumerate(self.points):
-            axes.plot(point.members, [row] * len(point.members), "|", color=GREY, ms=8, mew=0.6)
-            axes.plot(point.value, row, "o", color=INK if row else BLUE, ms=6 if row else 8, mec="white")
-            axes.annotate(rounded(point.value, 2), (point.value, row), (0, 7), textcoords="offset points", ha="center")
-        lowest = min(0.5, *(min([point.value, *point.members, *(point.interval or ())]) for point in self.points))
-        axes.set_yticks(range(len(self.points)), [point.name for point in self.points])
-        axes.set(xlim=(lowest - 0.03, 1.03), ylim=(len(self.points) - 0.5, -0.7), xlabel="AUC on unseen samples")
-        axes.tick_params(axis="y", length=0)
+        from matplotlib.transforms import blended_transform_factory
+
+        lines, first = self._lines, self.points[0]
+        left = 0.15 + 0.068 * max(len(point.name) for point in self.points)
+        axes = base.framed(figure, f"{self.metric} on unseen samples", "", left=max(left, 1.0), right=1.45)
+        axes.axvline(self.chance, color=GREY, linewidth=0.7, linestyle="--")
+        if first.interval:
+            axes.axvspan(*first.interval, color=BLUE, alpha=0.08, linewidth=0)
+        # Text is placed across the figure and down the axes.
+        beside = blended_transform_factory(figure.transFigure, axes.transData)
+        for row, line in enumerate(lines):
+            if isinstance(line, str):
+                axes.text(
+                    0.01, row, label(line, 44), transform=beside, va="center", fontsize=8, color=GREY, bbox=_PLATE
+                )
+                continue
+            shade = BLUE if line is first else INK
+            figures = (
+                f"{decimal(line.value)} ({decimal_range(line.interval)})" if line.interval else decimal(line.value)
+            )
+            axes.text(0.03 if line.heading else 0.01, row, line.name, transform=beside, va="center", fontsize=8)
+            axes.text(0.995, row, figures, transform=beside, va="center", ha="right", fontsize=7.5, color=shade)
+            if line.members:
+                axes.plot(line.members, [row] * len(line.members), "|", color=GREY, ms=8, mew=0.5)
+            if line.value is not None:
+                ends = line.interval or (line.value, line.value)
+                axes.plot(
+                    [ends[0], line.value, ends[1]],
+                    [row] * 3,
+                    "o-",
+                    color=shade,
+                    markevery=[1],
+                    ms=6,
+                    mec="white",
+                    lw=1.2,
+                )
+        # R squared has no floor, and one wild interval must not squeeze the rest.
+        drawn = [
+            x for point in self.points for x in (point.value, *point.members, *(point.interval or ())) if x is not None
+        ]
+        lowest = max(-1.0, min([self.chance, *drawn]))
+        axes.set(xlim=(lowest - 0.03, 1.02), ylim=(len(lines) - 0.5, -0.5), yticks=[])
+        axes.locator_params(axis="x", nbins=4)
         axes.spines["left"].set_visible(False)
+
+
+class SizeCurve(Chart):
+    metric: str
+    sizes: list[int]
+    values: list[float]
+    intervals: list[Interval]
+
+    @property
+    def height(self) -> float:
+        return 2.6
+
+    def draw(self, figure: "Figure") -> None:
+        axes, places = base.framed(figure, "Markers", self.metric), np.log(self.sizes)
+        axes.fill_between(places, *np.transpose(self.intervals), color=BLUE, alpha=0.12, linewidth=0)
+        axes.plot(places, self.values, "o-", color=BLUE, ms=5, mec="white", mew=0.6)
+        for place, value in zip(places, self.values, strict=True):
+            axes.annotate(decimal(value), (place, value), (0, 6), textcoords="offset points", ha="center", fontsize=7.5)
+        axes.set_xticks(places, map(str, self.sizes))
+        axes.margins(0.06, 0.1)
 
 
 class Trends(Chart):
@@ -181,12 +248,6 @@ class Histogram(Chart):
                 ha="left" if side > 0 else "right",
                 va="top",
             )
-
-
-def _unit_square(figure: "Figure", x_label: str, y_label: str) -> "Axes":
-    axes = figure.add_subplot(xlabel=x_label, ylabel=y_label, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    axes.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, linestyle="--")
-    return axes
 
 
 def _percent_axis(axes: "Axes") -> None:

@@ -2,7 +2,16 @@
 
 from collections.abc import Callable
 
-from panelsift.reports.kinds import cascade, differential, enrichment, evaluation, permutation, search, validation
+from panelsift.reports.kinds import (
+    cascade,
+    differential,
+    enrichment,
+    evaluation,
+    permutation,
+    search,
+    update,
+    validation,
+)
 from panelsift.reports.page import Experiment, Page
 
 PAGES: dict[str, Callable[[Experiment], Page]] = {
@@ -11,6 +20,7 @@ PAGES: dict[str, Callable[[Experiment], Page]] = {
     "differential": differential.page,
     "enrichment": enrichment.page,
     "model_evaluation": evaluation.page,
+    "model_update": update.page,
     "panel_search": search.page,
     "permutation_test": permutation.page,
 }

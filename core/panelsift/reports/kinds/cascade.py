@@ -3,9 +3,9 @@
 from panelsift.base.wording import counted, listed, percent, percent_range, sentences, tells_apart
 from panelsift.data.names import short_names
 from panelsift.experiments.cascade import CascadeResult, CascadeSpec
-from panelsift.reports import blocks
+from panelsift.reports import markers
 from panelsift.reports.kinds import resampled
-from panelsift.reports.methods import classifier_name, classifier_text, software_text
+from panelsift.reports.methods import classifier_name, classifier_text, software_text, splits_text
 from panelsift.reports.page import Column, Entry, Experiment, Page, Section, Stat, Tabulation
 
 _MOST_STAGE_FIGURES = 6
@@ -33,27 +33,33 @@ def page(experiment: Experiment) -> Page:
             Stat("Features", " + ".join(str(stage.n_features) for stage in stages), "by stage"),
         ],
         summary=[
-            f"The cascade was tested on {resampled.splits_text(spec.resampling)}. From first stage to last, it called "
+            f"The cascade was tested on {splits_text(spec.resampling)}. From first stage to last, it called "
             f"{percent(estimate.accuracy)} of held-out samples right (95% interval {percent_range(estimate.ci)}). "
             f"Always calling the largest class would give {percent(estimate.chance)}."
         ],
         sections=[
             Section("Accuracy", [_stages(result), *resampled.performance_tables(result, "End to end")]),
+            *resampled.sample_sections(experiment, result),
             Section(
                 "Stability",
                 [
                     *figures,
-                    blocks.chosen_markers_figure(experiment, leading, names),
+                    markers.chosen_markers_figure(experiment, leading, names),
                     resampled.running_figure(result, "End to end"),
-                    *blocks.data_figures(experiment.dataset, leading),
+                    *markers.data_figures(experiment.dataset, leading),
                 ],
             ),
         ],
-        methods=[
-            resampled.design_text(experiment),
-            sentences(_procedure(spec), resampled.ACCURACY_INTERVAL, software_text(experiment)),
-        ],
+        methods=methods(experiment),
     )
+
+
+def methods(experiment: Experiment) -> list[str]:
+    spec = experiment.spec
+    return [
+        resampled.design_text(experiment),
+        sentences(_procedure(spec), resampled.ACCURACY_INTERVAL, software_text(experiment)),
+    ]
 
 
 def _stages(result: CascadeResult) -> Tabulation:

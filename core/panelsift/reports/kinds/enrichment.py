@@ -4,11 +4,11 @@ import math
 
 from panelsift.base.wording import counted, listed, probability, sentences
 from panelsift.experiments.enrichment import EnrichmentResult, EnrichmentSpec
+from panelsift.experiments.headlines import SIGNIFICANT
 from panelsift.reports.charts.features import Bars
 from panelsift.reports.methods import software_text
 from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Stat, Tabulation
 
-_SIGNIFICANT = 0.05
 _MOST_BARS = 12
 _MOST_ROWS = 40
 _MOST_GENES = 10
@@ -16,15 +16,15 @@ _MOST_GENES = 10
 
 def page(experiment: Experiment) -> Page:
     result: EnrichmentResult = experiment.result
-    found = sum(pathway.q_value <= _SIGNIFICANT for pathway in result.pathways)
+    found = sum(pathway.q_value <= SIGNIFICANT for pathway in result.pathways)
     query = counted(result.n_query, "protein")
     genes = list(dict.fromkeys(genes[0] for genes in result.genes.values()))
-    eligible = " and that the experiment could have named" * (experiment.parent is not None)
+    eligible = " and that the experiment could have named" if experiment.parent else ""
     f"{counted(found, 'pathway is', 'pathways are')}" if found else "No pathway is"
     return Page(
         markers=[Entry(name) for name in _first(genes)],
         stats=[
-            Stat("Over-represented", f"{found:,}", f"q \u2264 {_SIGNIFICANT}, of {result.n_tested:,} tested"),
+            Stat("Over-represented", f"{found:,}", f"q \u2264 {SIGNIFICANT}, of {result.n_tested:,} tested"),
             Stat("Pathways met", f"{len(result.pathways):,}", "hold at least one of the proteins"),
             Stat("Proteins", f"{result.n_query:,}", f"{counted(len(result.unmapped), 'feature')} matched no gene"),
             Stat("Background", f"{result.n_background:,}", "eligible proteins" if eligible else "proteins measured"),
@@ -66,7 +66,7 @@ def _source(experiment: Experiment) -> str:
 
 
 def _first(genes: list[str]) -> list[str]:
-    return [*genes[:_MOST_GENES], *[f"{len(genes) - _MOST_GENES:,} more"] * (len(genes) > _MOST_GENES)]
+    return [*genes[:_MOST_GENES], f"{len(genes) - _MOST_GENES:,} more"] if len(genes) > _MOST_GENES else genes
 
 
 def _bars(result: EnrichmentResult) -> Figure:
@@ -74,12 +74,12 @@ def _bars(result: EnrichmentResult) -> Figure:
     return Figure(
         "pathways",
         "The strongest pathways",
-        f"Dark bars have q \u2264 {_SIGNIFICANT}. The table has the full names.",
+        f"Dark bars have q \u2264 {SIGNIFICANT}. The table has the full names.",
         Bars(
             x_label="\N{MINUS SIGN}log10 p",
             names=[pathway.name for pathway in shown],
             values=[-math.log10(max(pathway.p_value, 1e-300)) for pathway in shown],
-            highlighted=[pathway.q_value <= _SIGNIFICANT for pathway in shown],
+            highlighted=[pathway.q_value <= SIGNIFICANT for pathway in shown],
             as_percent=False,
         ),
     )
@@ -88,7 +88,9 @@ def _bars(result: EnrichmentResult) -> Figure:
 def _table(result: EnrichmentResult) -> Tabulation:
     rows: list[list[str | Entry]] = [
         [
-            Entry(pathway.name, pathway.id * (pathway.id != pathway.name), strong=pathway.q_value <= _SIGNIFICANT),
+            Entry(
+                pathway.name, "" if pathway.id == pathway.name else pathway.id, strong=pathway.q_value <= SIGNIFICANT
+            ),
             f"{pathway.overlap:,} of {pathway.size:,}",
             probability(pathway.p_value),
             probability(pathway.q_value),
@@ -98,7 +100,7 @@ def _table(result: EnrichmentResult) -> Tabulation:
     ]
     caption = sentences(
         "Smallest p first. The overlap is out of the pathway's proteins in the background.",
-        f"The result's JSON has all {len(result.pathways):,}." * (len(rows) < len(result.pathways)),
+        f"The result's JSON has all {len(result.pathways):,}." if len(rows) < len(result.pathways) else None,
     )
     columns = [Column("Pathway", "text"), Column("Overlap"), Column("p"), Column("q"), Column("Genes", "text")]
     return Tabulation("Pathways and their members", caption, columns, rows)

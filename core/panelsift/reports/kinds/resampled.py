@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from panelsift.base.wording import counted, percent, percent_range, sentences
-from panelsift.experiments.validation.resampling import Resampling
+from panelsift.base.wording import percent, percent_range, sentences
 from panelsift.experiments.validation.results import AccuracyEstimate, FeatureShare, Performance
-from panelsift.reports import blocks
+from panelsift.outcomes import Classes
 from panelsift.reports.charts.features import Bars
-from panelsift.reports.charts.performance import RunningAccuracy
-from panelsift.reports.methods import preprocessing_text, samples_text
-from panelsift.reports.page import Column, Experiment, Figure, Stat, Tabulation
+from panelsift.reports.charts.performance import Point, RunningAccuracy
+from panelsift.reports.groups import groups_section, groups_text
+from panelsift.reports.methods import covariates_text, preprocessing_text, samples_text, splits_text
+from panelsift.reports.outcomes.classes import confusion_table
+from panelsift.reports.page import Column, Experiment, Figure, Section, Stat, Tabulation, estimated
+from panelsift.reports.participants import participants
 
 MOST_BARS = 14
 MOST_MARKERS = 6
@@ -25,22 +27,11 @@ ACCURACY_INTERVAL = (
 )
 
 
-def beats_chance(estimate: AccuracyEstimate) -> bool:
-    return estimate.ci[0] > estimate.chance
-
-
 def accuracy_stats(estimate: AccuracyEstimate) -> list[Stat]:
     return [
-        Stat("Expected accuracy", percent(estimate.accuracy), f"95% interval {percent_range(estimate.ci)}"),
+        estimated("Expected accuracy", percent(estimate.accuracy), percent_range(estimate.ci)),
         Stat("Chance", percent(estimate.chance), "always calling the largest class"),
     ]
-
-
-def splits_text(resampling: Resampling) -> str:
-    if resampling.folds:
-        return f"{counted(resampling.repeats, 'repeat')} of stratified {resampling.folds}-fold cross-validation"
-    held_out = f"{100 * (resampling.test_fraction or 0):.3g}%"
-    return f"{counted(resampling.repeats, 'stratified random split')}, each holding out {held_out} of the subjects"
 
 
 def design_text(experiment: Experiment) -> str:
@@ -50,7 +41,20 @@ def design_text(experiment: Experiment) -> str:
         f"Accuracy was estimated from {splits_text(spec.resampling)}.",
         "All samples of a subject stayed on one side of every split." if spec.subject else None,
         preprocessing_text(spec.preprocessing),
+        covariates_text(spec.covariates),
+        groups_text(experiment.result.subgroups),
     )
+
+
+def sample_sections(experiment: Experiment, shown: Performance) -> list[Section]:
+    """The held-out groups and subgroups of the `shown` predictions, and the participants."""
+    spec, result, auc = experiment.spec, experiment.result, shown.auc
+    by, columns = spec.resampling.by, [*spec.covariates, *spec.subgroups, spec.resampling.by, spec.batch]
+    overall = auc and Point(name="All samples", value=auc.mean, interval=auc.ci)
+    return [
+        groups_section(Classes, overall, by, result.estimate.by_group, result.subgroups),
+        participants(spec.study(experiment.dataset), result.samples, columns),
+    ]
 
 
 def performance_tables(performance: Performance, scope: str) -> list[Tabulation]:
@@ -62,13 +66,15 @@ def performance_tables(performance: Performance, scope: str) -> list[Tabulation]
     caption = sentences(
         "Each class against all the others.",
         f"{percent(performance.inconclusive)} of calls were inconclusive, and count as errors."
-        * (performance.inconclusive > 0),
+        if performance.inconclusive
+        else None,
         f"Of those, {ruled_out.calls:,} still ruled out a class, {ruled_out.wrongly:,} wrongly."
-        * (ruled_out.calls > 0),
+        if ruled_out.calls
+        else None,
     )
     columns = [Column("Class", "text"), Column("Sensitivity"), Column("Specificity"), Column("Precision")]
     return [
-        blocks.confusion_table(performance.confusion, performance.classes, f"{scope}, summed over all held-out sets."),
+        confusion_table(performance.confusion, performance.classes, f"{scope}, summed over all held-out sets."),
         Tabulation("By class", caption, columns, rows),
     ]
 

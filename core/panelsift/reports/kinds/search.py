@@ -2,50 +2,89 @@
 
 from collections.abc import Mapping
 
-from panelsift.base.wording import UNDEFINED, counted, cutoff, decimal, decimal_range, percent, probability, sentences
+from panelsift.base.wording import (
+    UNDEFINED,
+    counted,
+    decimal,
+    decimal_range,
+    percent,
+    probability,
+    sentences,
+    signed,
+    signed_range,
+)
 from panelsift.data.names import short_names
-from panelsift.experiments.search.cohorts import PART_NAMES, select_cohorts
+from panelsift.experiments.search.cohorts import PART_NAMES, Cohorts, select_cohorts
+from panelsift.experiments.search.leads import against_baselines
 from panelsift.experiments.search.result import PanelSearchResult
 from panelsift.experiments.search.spec import PanelSearchSpec
 from panelsift.learners.neural_net import FittedNetwork
-from panelsift.reports import blocks
+from panelsift.reports import markers
 from panelsift.reports.charts.diagrams import Network
 from panelsift.reports.charts.features import Bars
-from panelsift.reports.charts.performance import Comparison, Curve, Point, RocCurves
-from panelsift.reports.kinds import search_text
-from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Stat, Tabulation, named
+from panelsift.reports.charts.performance import Point
+from panelsift.reports.groups import groups_section
+from panelsift.reports.kinds import search_baselines, search_text
+from panelsift.reports.kinds.evaluation import threshold_text
+from panelsift.reports.methods import looks_text
+from panelsift.reports.outcomes import OUTCOME_REPORTS, OutcomeReport
+from panelsift.reports.outcomes.base import interval
+from panelsift.reports.outcomes.survival import hazards_table
+from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Tabulation, estimated, named
+from panelsift.reports.participants import participants, sample_count
 
 _MOST_BARS = 14
 _MOST_CANDIDATES = 50
-_MOST_CURVES = 5
+_SCOPES = {
+    "test_set": "On the test set",
+    "leave_one_group_out": "On the held-out groups",
+    "nested_cv": "On the outer folds",
+}
 
 
 def page(experiment: Experiment) -> Page:
     spec: PanelSearchSpec = experiment.spec
     result: PanelSearchResult = experiment.result
-    panel, estimate = result.best[0].features, result.estimate
+    panel, estimate, cohorts = result.best[0].features, result.estimate, select_cohorts(spec, experiment.dataset)
     others = [candidate.feature for candidate in result.candidates]
     others += [feature for size in result.by_size or [] for feature in size.features]
+    others += [ratio.feature for ratio in result.hazards.ratios] if result.hazards else []
     names = short_names(experiment.dataset, [*panel, *others])
-    scope = "test set" if estimate.method == "test_set" else "nested CV"
+    rivals = search_baselines.rival_curves(result)
+    # Release 0.1.0 kept a test set's counts with the panel alone.
+    tested = result.best[0].metrics.test
+    figures = estimate.model_copy(update={"confusion": tested.confusion}) if tested else estimate
+    report = OUTCOME_REPORTS[result.outcome](figures, result.classes, _SCOPES[estimate.method], rivals)
+    overall = Point(name="All samples", value=estimate.primary, interval=estimate.ci)
+    stats = report.stats()
+    if added := result.baselines.covariates_only:
+        stats.insert(1, estimated("Added to the covariates", signed(added.lead), signed_range(added.lead_ci)))
     return Page(
         markers=[named(feature, names) for feature in panel],
-        stats=[
-            Stat(f"AUC, {scope}", decimal(estimate.auc), f"95% interval {decimal_range(estimate.ci)}"),
-            *blocks.rate_stats(estimate, result.classes),
-        ],
-        summary=search_text.summary(result),
+        stats=stats,
+        summary=_summary(spec, result),
         sections=[
-            Section("On unseen samples", _unseen(result)),
-            Section("The best panels", [_panels(spec, result, names), _sizes(result, names), *_by_part(result)]),
+            Section("On unseen samples", report.blocks()),
+            search_baselines.section(result),
+            groups_section(report.outcome, overall, spec.nested.by, estimate.by_group, result.subgroups),
+            _participants(spec, result, cohorts),
             Section(
                 "The markers",
                 [
-                    _markers(experiment, names),
+                    _markers(experiment, cohorts, names),
                     _stability(result, names),
-                    _network(experiment, names),
-                    *blocks.data_figures(experiment.dataset, panel),
+                    result.hazards and hazards_table(result.hazards, names),
                     _substitutes(result, names),
+                    _network(experiment, names),
+                    *markers.data_figures(experiment.dataset, panel),
+                ],
+            ),
+            Section(
+                "The search",
+                [
+                    _panels(spec, result, report, names),
+                    _sizes(result, report, names),
+                    *_by_part(result, report),
                     _candidates(result, names),
                 ],
             ),
@@ -54,99 +93,93 @@ def page(experiment: Experiment) -> Page:
     )
 
 
-def _roc(result: PanelSearchResult) -> Figure | None:
-    estimate = result.estimate
-    if estimate.roc is None or estimate.sensitivity is None or estimate.specificity is None:
-        return None
-    tested = estimate.method == "test_set"
-    name = "Panel 1" if tested else "The search"
-    curves = [Curve(name=f"{name} ({decimal(estimate.auc)})", x=estimate.roc.fpr, y=estimate.roc.tpr, role="main")]
-    for panel in result.best[1:_MOST_CURVES]:
-        if (test := panel.metrics.test) and test.roc:
-            curves.append(Curve(name=f"Panel {panel.rank} ({decimal(test.auc)})", x=test.roc.fpr, y=test.roc.tpr))
-    random = result.baselines.random_panels.rocs
-    curves += [Curve(name="Random panels", x=roc.fpr, y=roc.tpr, role="random") for roc in random]
-    where = "On the test set" if tested else "Means over the outer folds of the nested cross-validation"
-    return Figure(
-        "roc",
-        "ROC curves",
-        f"{where}, with the AUC in brackets. Dotted lines are {len(random)} random panels of the candidates.",
-        RocCurves(curves=curves, operating_point=(1 - estimate.specificity, estimate.sensitivity)),
-    )
-
-
-def _baselines(result: PanelSearchResult) -> Figure:
-    baselines, random = result.baselines, result.baselines.random_panels
-    points = [
-        Point(name="The search", value=result.estimate.auc, interval=result.estimate.ci),
-        Point(name="Lasso", value=baselines.lasso.auc),
-        Point(name="Top-ranked", value=baselines.top_ranked.auc),
-        Point(name="Random panels", value=random.auc, members=random.aucs),
-        Point(name="All features", value=baselines.all_features.auc),
-    ]
-    caption = (
-        f"All on the same unseen samples. The band is the search's 95% interval, ticks are the {len(random.aucs)} "
-        "random panels, and the dashed line is chance. All features together show what the data hold."
-    )
-    return Figure("baselines", "Against simpler recipes", caption, Comparison(points=points))
-
-
-def _unseen(result: PanelSearchResult) -> list[Figure | Tabulation | None]:
-    test = result.best[0].metrics.test
+def _summary(spec: PanelSearchSpec, result: PanelSearchResult) -> list[str]:
+    estimate, tied = result.estimate, result.stability.n_tied
+    if estimate.method == "test_set":
+        measured = f"Its figures are from {counted(estimate.n, 'test sample')} that took no part in any choice."
+    else:
+        left_out = f"each value of \u201c{spec.nested.by}\u201d in turn" if spec.nested.by else "some samples each time"
+        measured = f"To judge it, the whole search was repeated without {left_out}, and its winner tested on those."
+    at_least = "At least " if tied == result.n_stored < result.n_panels else ""
     return [
-        _roc(result),
-        _baselines(result),
-        blocks.calibration_figure(result.estimate.calibration, result.classes),
-        blocks.confusion_table(test.confusion, result.classes, "Panel 1 on the test set.") if test else None,
-    ]
-
-
-def _panels(spec: PanelSearchSpec, result: PanelSearchResult, names: Mapping[str, str]) -> Tabulation:
-    tested = "test" in result.parts
-    columns = [Column("Panel", "text"), Column("Markers", "text")]
-    columns += [Column("Ranking score", "selection"), Column("CV AUC", "selection")]
-    columns += [Column("Validation AUC", "selection")] * ("validation" in result.parts)
-    columns += [Column("Test AUC")] * tested
-    rows = []
-    for panel in result.best:
-        row: list[str | Entry] = [str(panel.rank), ", ".join(names[feature] for feature in panel.features)]
-        row += [decimal(score, 3) for score in (panel.score, panel.cv_auc, panel.validation_auc) if score is not None]
-        if test := panel.metrics.test:
-            row.append(Entry(decimal(test.auc), decimal_range(test.auc_ci)))
-        rows.append(row)
-    caption = sentences(
-        f"Ranked by {search_text.ranked_by(spec, result)}.",
-        "Selection scores chose these panels from many, so they overstate how well any will do.",
-        "The order was fixed before the test set was read; choosing by test AUC would spend it." * tested,
-    )
-    return Tabulation(f"The best {len(rows)} of {counted(result.n_panels, 'panel')}", caption, columns, rows)
-
-
-def _by_part(result: PanelSearchResult) -> list[Tabulation]:
-    columns = [Column(part.capitalize(), "number" if part == "test" else "selection") for part in result.parts]
-    by_panel = [[getattr(panel.metrics, part) for part in result.parts] for panel in result.best]
-    threshold = result.best[0].threshold
-    caption = sentences(
-        None if threshold is None else f"A score of {cutoff(threshold)} or more is called {result.classes[1]}.",
-        "Shaded columns are samples that helped to choose the panel, and so flatter it.",
-        "Quote the test column." if "test" in result.parts else "Quote the nested estimate instead.",
-    )
-    rows: list[list[str | Entry]] = [
-        [str(rank), *(Entry(percent(one.accuracy), f"SSE {decimal(one.sse, 1)}") for one in parts)]
-        for rank, parts in enumerate(by_panel, start=1)
-    ]
-    return [
-        blocks.metrics_table("Panel 1, part by part", caption, list(zip(columns, by_panel[0], strict=True))),
-        Tabulation(
-            "Accuracy of each panel",
-            "SSE is the sum of the squared errors of the panel's probabilities.",
-            [Column("Panel", "text"), *columns],
-            rows,
+        sentences(
+            f"This is the best of {result.n_panels:,} panels made from {len(result.candidates):,} candidates."
+            if result.n_panels > 1
+            else "This was the only panel to be tried.",
+            measured,
+            threshold_text(result.best[0].threshold, result.classes),
+            looks_text(result.test_looks),
+        ),
+        sentences(
+            against_baselines(result.baselines.model_dump(exclude={"random_panels": {"rocs"}})),
+            f"{at_least}{counted(tied - 1, 'other panel')} scored within one standard error of the best, so the data "
+            "do not single it out."
+            if tied > 1 and not any(warning.code == "tied_panels" for warning in result.warnings)
+            else None,
         ),
     ]
 
 
-def _sizes(result: PanelSearchResult, names: Mapping[str, str]) -> Tabulation | None:
+def _participants(spec: PanelSearchSpec, result: PanelSearchResult, cohorts: Cohorts) -> Section:
+    study = cohorts.everyone
+    parts = {
+        f"{search_text.PARTS[part].capitalize()} set": sample_count(study, counts)
+        for part, counts in result.parts.items()
+        if spec.split
+    }
+    clinical = [variable.source for variable in study.clinical]
+    columns = [*spec.covariates, *clinical, *spec.subgroups, spec.split_column, spec.nested.by, spec.batch]
+    return participants(study, result.samples, columns, parts)
+
+
+def _panels(
+    spec: PanelSearchSpec, result: PanelSearchResult, report: OutcomeReport, names: Mapping[str, str]
+) -> Tabulation:
+    titles = {"score": "Ranking score", "cv_auc": "CV AUC", "validation_auc": "Validation AUC"}
+    titles = {field: title for field, title in titles.items() if getattr(result.best[0], field) is not None}
+    rows: list[list[str | Entry]] = []
+    for panel in result.best:
+        scores = [decimal(getattr(panel, field), 3) for field in titles]
+        rows.append([str(panel.rank), ", ".join(names[feature] for feature in panel.features), *scores])
+        if test := panel.metrics.test:
+            rows[-1].append(Entry(decimal(test.primary), decimal_range(interval(test))))
+    columns = [
+        Column("Panel", "text"),
+        Column("Markers", "text"),
+        *(Column(one, "selection") for one in titles.values()),
+    ]
+    is_tested = "test" in result.parts
+    if is_tested:
+        columns.append(Column(f"Test {report.outcome.metric_name}"))
+    caption = sentences(
+        f"Ranked by {search_text.ranked_by(spec, result)}.",
+        "Selection scores chose these panels from many, so they overstate how well any will do.",
+        "The order was fixed before the test set was read; choosing by its figures would spend it."
+        if is_tested
+        else None,
+    )
+    return Tabulation(f"The best {len(rows)} of {counted(result.n_panels, 'panel')}", caption, columns, rows)
+
+
+def _by_part(result: PanelSearchResult, report: OutcomeReport) -> list[Tabulation]:
+    """Without a split there is only the training part, whose figures nobody should quote."""
+    if len(result.parts) < 2:
+        return []
+    columns = [Column(part.capitalize(), "number" if part == "test" else "selection") for part in result.parts]
+    by_panel = [[getattr(panel.metrics, part) for part in result.parts] for panel in result.best]
+    caption = "Shaded columns are samples that helped to choose the panel, and so flatter it."
+    first = report.side_by_side("Panel 1, part by part", caption, list(zip(columns, by_panel[0], strict=True)))
+    if not result.classes:
+        return [first]
+    rows: list[list[str | Entry]] = [
+        [str(rank), *(Entry(percent(one.accuracy), f"SSE {decimal(one.sse, 1)}") for one in parts)]
+        for rank, parts in enumerate(by_panel, start=1)
+    ]
+    caption = "SSE is the sum of the squared errors of the panel's probabilities."
+    return [first, Tabulation("Accuracy of each panel", caption, [Column("Panel", "text"), *columns], rows)]
+
+
+def _sizes(result: PanelSearchResult, report: OutcomeReport, names: Mapping[str, str]) -> Tabulation | None:
     if not result.by_size:
         return None
     columns = [
@@ -155,7 +188,8 @@ def _sizes(result: PanelSearchResult, names: Mapping[str, str]) -> Tabulation | 
         Column("Panels tried"),
         Column("Ranking score", "selection"),
     ]
-    columns += [Column("Nested AUC")] * (result.estimate.method == "nested_cv")
+    if result.estimate.method != "test_set":
+        columns.append(Column(f"Nested {report.outcome.metric_name}"))
     rows: list[list[str | Entry]] = [
         [
             Entry(str(size.size), strong=size.chosen),
@@ -170,17 +204,17 @@ def _sizes(result: PanelSearchResult, names: Mapping[str, str]) -> Tabulation | 
     return Tabulation("By panel size", caption, columns, [row[: len(columns)] for row in rows])
 
 
-def _markers(experiment: Experiment, names: Mapping[str, str]) -> Figure:
+def _markers(experiment: Experiment, cohorts: Cohorts, names: Mapping[str, str]) -> Figure:
     spec, result = experiment.spec, experiment.result
-    cohorts, panel = select_cohorts(spec, experiment.dataset), result.best[0].features
-    study, parts = cohorts.everyone, [PART_NAMES[part] for part in cohorts.parts]
+    study, parts, panel = cohorts.everyone, [PART_NAMES[part] for part in cohorts.parts], result.best[0].features
     fitted = [row for row, part in enumerate(parts) if part in result.fitted_on]
-    return blocks.markers_figure(
+    column = spec.split_column or spec.nested.by
+    return markers.markers_figure(
         study,
-        blocks.measured(study, spec.preprocessing, panel, fitted),
+        markers.measured(study, spec.preprocessing, panel, fitted),
         [names[feature] for feature in panel],
         spec.preprocessing.transform,
-        study.column(spec.split_column) if spec.split_column else parts if spec.split else None,
+        study.column(column) if column else parts if spec.split else None,
         "Differences are exaggerated in the samples that chose the markers.",
     )
 
@@ -236,7 +270,8 @@ def _substitutes(result: PanelSearchResult, names: Mapping[str, str]) -> Tabulat
 def _candidates(result: PanelSearchResult, names: Mapping[str, str]) -> Tabulation:
     panel, nested = result.best[0].features, result.stability.nested_share
     columns = [Column("Feature", "text"), Column("p"), Column("q"), Column("In best panels")]
-    columns += [Column("In outer folds' panels")] * (nested is not None)
+    if nested is not None:
+        columns.append(Column("In outer folds' panels"))
     rows: list[list[str | Entry]] = [
         [
             named(one.feature, names, strong=one.feature in panel),
@@ -250,6 +285,6 @@ def _candidates(result: PanelSearchResult, names: Mapping[str, str]) -> Tabulati
     ]
     caption = sentences(
         f"Strongest first, with panel 1 in bold. The q-values allow for all {result.n_features:,} features screened.",
-        f"{len(rows)} of {len(result.candidates):,} are shown." * (len(rows) < len(result.candidates)),
+        f"{len(rows)} of {len(result.candidates):,} are shown." if len(rows) < len(result.candidates) else None,
     )
     return Tabulation("The candidates", caption, columns, [row[: len(columns)] for row in rows])

@@ -1,115 +1,103 @@
-"""What the report of a panel search says in words."""
+"""The methods of a panel search, in words."""
 
-from panelsift.base.wording import by_class, counted, cutoff, decimal, decimal_range, listed, sentences
+from panelsift.base.wording import by_class, counted, listed, sentences
 from panelsift.experiments.search.result import PanelSearchResult
 from panelsift.experiments.search.spec import PanelSearchSpec
-from panelsift.learners.lda import Lda
-from panelsift.models.threshold import Threshold
-from panelsift.reports.blocks import looks_text
+from panelsift.reports.groups import groups_text
 from panelsift.reports.methods import (
-    AUC_INTERVAL,
+    OVERLAP,
+    PAIRED,
+    REGRESSIONS,
+    SUBJECTS_ONCE,
     classifier_text,
+    covariates_text,
     preprocessing_text,
+    prevalence_text,
     samples_text,
     software_text,
+    threshold_rule_text,
 )
+from panelsift.reports.outcomes import OUTCOME_REPORTS
 from panelsift.reports.page import Experiment
 
+PARTS = {"train": "training", "validation": "validation", "test": "test"}
 _RANKINGS = {
-    "taught": "the share of the outcome that they should explain",
+    "taught": "the share of the outcome that they should explain, put on the scale of the estimate",
     "separation": "the Mahalanobis distance between the classes on all development samples, put on the scale of an AUC",
     "pooled_auc": "the mean of the cross-validated and validation AUCs, weighted by sample count",
     "validation_auc": "AUC on the validation samples",
     "cv_auc": "cross-validated AUC on the training samples",
 }
-_PARTS = {"train": "training", "validation": "validation", "test": "test"}
-
-
-def summary(result: PanelSearchResult) -> list[str]:
-    estimate, tied = result.estimate, result.stability.n_tied
-    figure = f"{decimal(estimate.auc)} (95% interval {decimal_range(estimate.ci)}; 0.5 is chance and 1 is perfect)"
-    if estimate.method == "test_set":
-        measured = f"On {counted(estimate.n, 'test sample')} that took no part in any choice, its AUC was {figure}."
-    else:
-        measured = (
-            "There was no test set, so the whole search was repeated on parts of the data, and each winner was judged "
-            f"on the samples left out. Panels chosen in this way reached an AUC of {figure}."
-        )
-    return [
-        sentences(
-            f"This is the best of {result.n_panels:,} panels made from {len(result.candidates):,} candidates."
-            if result.n_panels > 1
-            else "This was the only panel to be tried.",
-            measured,
-            looks_text(result.test_looks),
-        ),
-        sentences(
-            _against_baselines(result),
-            f"{'At least ' * (tied == result.n_stored < result.n_panels)}{counted(tied - 1, 'other panel')} scored "
-            "within one standard error of the best, so the data do not single it out."
-            if tied > 1
-            else None,
-        ),
-    ]
-
-
-def _against_baselines(result: PanelSearchResult) -> str:
-    baselines, auc = result.baselines, result.estimate.auc
-    rival = max(baselines.lasso.auc, baselines.top_ranked.auc, baselines.random_panels.auc)
-    if rival >= auc:
-        verdict = "The search did no better than a simpler recipe."
-    elif rival >= result.estimate.ci[0]:
-        verdict = "The search is ahead of the simpler panels, but by less than its uncertainty."
-    else:
-        verdict = "The search's whole interval is above the simpler panels."
-    return (
-        f"On the same samples, the lasso reached {decimal(baselines.lasso.auc)}, the top-ranked features "
-        f"{decimal(baselines.top_ranked.auc)} and random panels {decimal(baselines.random_panels.auc)}; "
-        f"a model of all {result.n_features:,} features reached {decimal(baselines.all_features.auc)}. {verdict}"
-    )
+_TARGETS = {
+    "classes": "the class",
+    "continuous": "the outcome",
+    "survival": "the martingale residual of a Cox (1972) model without markers",
+}
+_TAUGHT = (
+    "Each feature's covariance with {target} was steadied before the search. The part that it shares with other "
+    "features was estimated from the leading principal components and, unless the study was very large, from the "
+    "leave-one-out predictions of a ridge regression on all features; the rest was shrunk by empirical Bayes. The "
+    "features' covariance matrix was shrunk towards those components and towards its diagonal. A panel's merit was "
+    "l'S⁻¹l, where l holds its steadied covariances and S is its part of that matrix, and S⁻¹l were its weights."
+)
 
 
 def methods(experiment: Experiment) -> list[str]:
     spec: PanelSearchSpec = experiment.spec
     result: PanelSearchResult = experiment.result
+    report = OUTCOME_REPORTS[result.outcome](result.estimate, result.classes, "")
+    is_taught = spec.rank_by == "taught"
     return [
         sentences(
             samples_text(experiment, spec, result.samples),
             _split(spec, result),
-            preprocessing_text(spec.preprocessing, ranked=spec.scale == "rank"),
+            preprocessing_text(spec.preprocessing, spec.scale),
+            covariates_text(spec.covariates),
         ),
-        sentences(_screen(spec, result), _ranking(spec, result), _threshold(spec.threshold, result.best[0].threshold)),
-        sentences(_estimate(spec, result), software_text(experiment)),
+        sentences(
+            _TAUGHT.format(target=_TARGETS[result.outcome]) if is_taught else None,
+            _candidates(spec, result),
+            f"Every panel had to hold {listed(spec.required_features)}." if spec.required_features else None,
+            _ranking(spec, result),
+            _calibration(experiment),
+            threshold_rule_text(spec.threshold, result.best[0].threshold),
+        ),
+        sentences(_estimate(spec, result), report.methods(), groups_text(result.subgroups)),
+        sentences(_baselines(spec, result), software_text(experiment)),
     ]
 
 
-def _split(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
-    split = spec.split
-    if split is None:
-        return "All samples were used for training."
+def _split(spec: PanelSearchSpec, result: PanelSearchResult) -> str | None:
+    if (split := spec.split) is None:
+        return None
     parts = []
     for part, counts in result.parts.items():
         cohorts = f"{listed(getattr(split, part))}: " if split.column else ""
-        parts.append(f"a {_PARTS[part]} set ({cohorts}{by_class(counts)})")
-    how = f"by \u201c{split.column}\u201d" if split.column else "at random within each class, subject by subject,"
-    joined = "The validation samples were then pooled with the training samples." * ("validation" in result.fitted_on)
-    return sentences(f"The samples were divided {how} into {listed(parts)}.", joined)
+        sizes = counted(sum(counts.values()), "sample") if result.outcome == "continuous" else by_class(counts)
+        parts.append(f"a {PARTS[part]} set ({cohorts}{sizes})")
+    how = f"by \u201c{split.column}\u201d" if split.column else "at random, by subject and stratified by outcome,"
+    return sentences(
+        f"The samples were divided {how} into {listed(parts)}.",
+        "The validation samples were then pooled with the training samples."
+        if "validation" in result.fitted_on
+        else None,
+    )
 
 
-def _screen(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
-    candidates = counted(len(result.candidates), "candidate")
-    required = f"Every panel had to hold {listed(spec.required_features)}." if spec.required_features else None
-    if spec.candidates.features:
-        return sentences(f"The search was limited to {candidates}, given as a list.", required)
+def _candidates(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
+    candidates, given = counted(len(result.candidates), "candidate"), spec.candidates
+    if given.features:
+        return f"The search was limited to {candidates}, given as a list."
+    features = f"the {counted(result.n_features, 'remaining feature')}"
+    if given.among:
+        features = f"the features that matched an allow-list of {counted(len(given.among), 'name')}"
+    limit = f" with p < {given.max_p:g}" if given.max_p else ""
+    if spec.rank_by == "taught":
+        return f"A search by swaps over {features}{limit} gave its winners and their best substitutes as {candidates}."
     test = "one-way analysis of variance"
     if result.samples.subjects < result.samples.used:
-        test = "a linear mixed model with a random intercept for each subject"
-    limit = f" with p < {spec.candidates.max_p:g}" if spec.candidates.max_p else ""
-    return sentences(
-        f"The {counted(result.n_features, 'remaining feature')} were ranked on the training samples by {test}, and the "
-        f"strongest{limit} were kept, giving {candidates}.",
-        required,
-    )
+        test = "a test that counts each subject once"
+    return f"We ranked {features} on the training samples by {test}, and kept the strongest{limit}: {candidates}."
 
 
 def ranked_by(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
@@ -118,43 +106,62 @@ def ranked_by(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
 
 
 def _ranking(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
+    panels = f"Every panel of {listed(map(str, spec.sizes), 'or')} of the candidates ({result.n_panels:,} in all)"
+    size = "The smallest size that scored within one standard error of the best was chosen." if spec.sizes[1:] else None
+    if spec.classifier is None:
+        return sentences(f"{panels} was ranked by its merit.", size)
     ties = "" if spec.rank_by == "separation" else ", with ties broken by held-out log loss"
+    is_tuned = getattr(spec.classifier, "shrinkage", None) == "auto"
     return sentences(
-        f"Every panel of {listed(map(str, spec.sizes), 'or')} of them ({result.n_panels:,} in all) was scored with "
-        f"{classifier_text(spec.classifier or Lda())}, and ranked by {ranked_by(spec, result)}{ties}.",
-        f"The shrinkage came to {result.shrinkage:g}."
-        if getattr(spec.classifier, "shrinkage", None) == "auto"
-        else None,
+        f"{panels} was scored with {classifier_text(spec.classifier)}, and ranked by {ranked_by(spec, result)}{ties}.",
+        f"The shrinkage came to {result.shrinkage:g}." if is_tuned else None,
         f"Cross-validation used {spec.folds} stratified folds of the training subjects.",
-        "The smallest size that scored within one standard error of the best was chosen." * (len(spec.sizes) > 1),
-        "With more than two classes, the AUC is the mean of each class's against the rest." * (len(result.classes) > 2),
+        size,
     )
 
 
-def _threshold(rule: Threshold, value: float | None) -> str | None:
-    if value is None:
+def _calibration(experiment: Experiment) -> str | None:
+    """Release 0.1.0, whose results have no paired leads, did not calibrate."""
+    spec, result = experiment.spec, experiment.result
+    if result.baselines.lasso.lead is None:
         return None
-    if rule.rule == "fixed":
-        return f"The threshold was fixed beforehand at {value}."
-    aim = "maximise Youden's index" if rule.target is None else f"reach a {rule.rule} of {100 * rule.target:g}%"
-    return f"The threshold ({cutoff(value)}) was set on held-out scores of development samples, to {aim}."
+    score = "the panel's cross-validated score" if spec.classifier else "the panel's weighted sum"
+    covariates = " and the covariates" if spec.covariates and not spec.classifier else ""
+    return sentences(
+        f"For calibration, the outcome was fitted to {score}{covariates} by {REGRESSIONS[result.outcome]}, after "
+        "taking from that score as much of its link to the outcome as a choice among so many gives by chance.",
+        prevalence_text(spec.prevalence),
+    )
 
 
 def _estimate(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
     if result.estimate.method == "test_set":
         reported = counted(len(result.best), "reported panel")
-        how = f"Test labels were used only after the ranking was fixed, to score the {reported} and the baselines."
-        widened = ""
-    else:
-        repeats = f", repeated {spec.nested.repeats} times" * (spec.nested.repeats > 1)
-        how = (
-            f"Performance was estimated by nested cross-validation with {spec.nested.folds} outer folds{repeats}, in "
-            "each of which preprocessing, screening, the search and every choice were made anew. The reported panel "
-            "is that of the search on all development samples."
-        )
-        widened = " It was widened to allow for the overlap of the folds' training sets, and for their smaller size."
-    return (
-        f"{how} {AUC_INTERVAL}{widened} The baselines were logistic regression on as many features, taken from the "
-        f"lasso path or from the top of the univariate ranking; {len(result.baselines.random_panels.aucs)} random "
-        "panels of the candidates with the same classifier; and ridge regression on all features."
+        return f"Test outcomes were read last, to score the {reported} and the baselines. {SUBJECTS_ONCE}"
+    scheme = f"by holding out each value of \u201c{spec.nested.by}\u201d in turn"
+    if not spec.nested.by:
+        repeats = f", repeated {spec.nested.repeats} times" if (spec.nested.repeats or 1) > 1 else ""
+        scheme = f"by nested cross-validation with {spec.nested.folds} outer folds{repeats}"
+    return sentences(
+        f"Performance was estimated {scheme}. Preprocessing, the search and every choice were made anew in each "
+        "training set, so the estimate is that of the procedure; the reported panel is its result on all samples.",
+        None if result.outcome == "continuous" else "Discrimination was measured within each fold, and averaged.",
+        SUBJECTS_ONCE,
+        OVERLAP,
+    )
+
+
+def _baselines(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
+    baselines = result.baselines
+    alone = [
+        name
+        for name, one in (("covariates", baselines.covariates_only), ("required features", baselines.required_only))
+        if one
+    ]
+    return sentences(
+        "The baselines were as many features from the lasso path (Tibshirani 1996) and from the top of the univariate "
+        f"ranking, each weighted by {REGRESSIONS[result.outcome]}; {len(baselines.random_panels.aucs)} random panels "
+        "of the candidates, fitted as the winner was; and ridge regression on all features.",
+        f"Further models had no other markers than the {listed(alone, 'or the')}." if alone else None,
+        None if baselines.lasso.lead is None else f"All had the search's samples and preprocessing. {PAIRED}",
     )

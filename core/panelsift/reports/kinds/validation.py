@@ -10,15 +10,17 @@ from panelsift.base.wording import (
     percent,
     percent_range,
     sentences,
+    signed,
+    signed_range,
 )
 from panelsift.data.names import short_names
 from panelsift.experiments.cross_validation import CrossValidationResult, CrossValidationSpec
 from panelsift.experiments.validation import results
-from panelsift.reports import blocks
+from panelsift.reports import markers
 from panelsift.reports.charts.performance import Curve, Trends
 from panelsift.reports.kinds import resampled
-from panelsift.reports.methods import classifier_name, classifier_text, software_text
-from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Stat, Tabulation
+from panelsift.reports.methods import PAIRED, classifier_name, classifier_text, software_text, splits_text
+from panelsift.reports.page import Column, Entry, Experiment, Figure, Page, Section, Stat, Tabulation, estimated
 
 _MOST_LINES = 10
 _MOST_COLUMNS = 10
@@ -35,12 +37,13 @@ def page(experiment: Experiment) -> Page:
     shown = _hardest(result).estimate if _has_pairs(result) else result.estimate
     best = result.cells[shown.cell or 0]
     scope = f"{classifier_name(best.classifier, spec.classifiers)} on {counted(best.n_features, 'feature')}"
-    scope += f", for the hardest pair, {_pair(best.classes)}" * _has_pairs(result)
+    if _has_pairs(result):
+        scope += f", for the hardest pair, {_pair(best.classes)}"
     # The strongest features are in every long list, so only the shortest one tells them apart.
     fewest = min(cell.n_features for cell in result.cells)
     recurring = [share.feature for share in resampled.most_chosen(result.features, fewest)]
     names, series = short_names(experiment.dataset, recurring), _series(spec, result)
-    picked = " (the best setting, so a little flattered)" * (_n_settings(result) > 1)
+    picked = " (the best setting, so a little flattered)" if _n_settings(result) > 1 else ""
     return Page(
         stats=_stats(result, best),
         summary=_summary(spec, result, best, scope),
@@ -52,22 +55,29 @@ def page(experiment: Experiment) -> Page:
                     _trends(series, result),
                     resampled.running_figure(best, scope),
                     _accuracies(series, result),
+                    _added_values(series, result),
                 ],
             ),
             Section(
                 "Where the errors fall", [*resampled.performance_tables(best, f"{scope}{picked}"), _concordance(result)]
             ),
+            *resampled.sample_sections(experiment, best),
             Section(
                 "The features that recur",
                 [
                     resampled.recurring_figure("stability", "Feature stability", result.features, fewest, names),
-                    blocks.chosen_markers_figure(experiment, recurring[: resampled.MOST_MARKERS], names),
-                    *blocks.data_figures(experiment.dataset, recurring),
+                    markers.chosen_markers_figure(experiment, recurring[: resampled.MOST_MARKERS], names),
+                    *markers.data_figures(experiment.dataset, recurring),
                 ],
             ),
         ],
-        methods=[resampled.design_text(experiment), sentences(_procedure(spec, result), software_text(experiment))],
+        methods=methods(experiment),
     )
+
+
+def methods(experiment: Experiment) -> list[str]:
+    spec, result = experiment.spec, experiment.result
+    return [resampled.design_text(experiment), sentences(_procedure(spec, result), software_text(experiment))]
 
 
 def _has_pairs(result: CrossValidationResult) -> bool:
@@ -96,7 +106,7 @@ def _stats(result: CrossValidationResult, best: results.Cell) -> list[Stat]:
     if _has_pairs(result):
         estimate, hardest = result.estimate, _hardest(result)
         return [
-            Stat("Mean over pairs", percent(estimate.accuracy), f"95% interval {percent_range(estimate.ci)}"),
+            estimated("Mean over pairs", percent(estimate.accuracy), percent_range(estimate.ci)),
             Stat("Chance", percent(estimate.chance), "always calling a pair's larger class"),
             Stat("Hardest pair", percent(hardest.estimate.accuracy), _pair(hardest.classes)),
             samples,
@@ -105,12 +115,14 @@ def _stats(result: CrossValidationResult, best: results.Cell) -> list[Stat]:
     if len(result.cells) > 1:
         stats.append(Stat("Best setting", percent(best.accuracy.mean), "a selection score"))
     elif best.auc:
-        stats.append(Stat("AUC", decimal(best.auc.mean), f"95% interval {decimal_range(best.auc.ci)}"))
+        stats.append(estimated("AUC", decimal(best.auc.mean), decimal_range(best.auc.ci)))
+    if added := result.baselines.get("covariates_only"):
+        return [*stats, estimated("AUC added to the covariates", signed(added.lead), signed_range(added.lead_ci))]
     return [*stats, samples]
 
 
 def _summary(spec: CrossValidationSpec, result: CrossValidationResult, best: results.Cell, scope: str) -> list[str]:
-    estimate, splits = result.estimate, resampled.splits_text(spec.resampling)
+    estimate, splits = result.estimate, splits_text(spec.resampling)
     expected = f"{percent(estimate.accuracy)} (95% interval {percent_range(estimate.ci)})"
     if _has_pairs(result):
         found = (
@@ -135,7 +147,7 @@ def _summary(spec: CrossValidationSpec, result: CrossValidationResult, best: res
 def _series(spec: CrossValidationSpec, result: CrossValidationResult) -> Series:
     series: Series = {}
     for cell in result.cells:
-        parts = [_pair(cell.classes)] * _has_pairs(result)
+        parts = [_pair(cell.classes)] if _has_pairs(result) else []
         if not parts or len(spec.classifiers) > 1:
             parts.append(classifier_name(cell.classifier, spec.classifiers))
         series.setdefault(", ".join(parts), {})[cell.n_features] = cell
@@ -172,8 +184,10 @@ def _accuracies(series: Series, result: CrossValidationResult) -> Tabulation:
     ]
     caption = sentences(
         "By number of features: the mean, with the standard deviation over repeats in points.",
-        f"{highest}, in bold, is a selection score." * (_n_settings(result) > 1),
-        "The result's JSON has the settings that are not shown." * (counts != every or len(rows) < len(series)),
+        f"{highest}, in bold, is a selection score." if _n_settings(result) > 1 else None,
+        "The result's JSON has the settings that are not shown."
+        if counts != every or len(rows) < len(series)
+        else None,
     )
     return Tabulation(
         "Accuracy of every setting", caption, [Column("", "text"), *(Column(str(count)) for count in counts)], rows
@@ -183,6 +197,33 @@ def _accuracies(series: Series, result: CrossValidationResult) -> Tabulation:
 def _accuracy_cell(cell: results.Cell, winners: list[results.Cell]) -> Entry:
     spread = "" if cell.accuracy.sd is None else f"SD {100 * cell.accuracy.sd:.1f}"
     return Entry(percent(cell.accuracy.mean), spread, strong=any(cell is best for best in winners))
+
+
+def _added_values(series: Series, result: CrossValidationResult) -> Tabulation | None:
+    counts = list(next(iter(series.values())))
+    counts = counts[:: -(-len(counts) // _MOST_COLUMNS)]
+    rows: list[list[str | Entry]] = [
+        [
+            name,
+            *(
+                Entry(signed(added.lead), signed_range(added.lead_ci))
+                for count in counts
+                if (added := cells[count].added_value)
+            ),
+        ]
+        for name, cells in list(series.items())[:_MOST_ROWS]
+        if cells[counts[0]].added_value
+    ]
+    alone = result.baselines.get("covariates_only")
+    caption = sentences(
+        "By number of features: the gain in AUC over the covariates alone, with its paired 95% interval.",
+        alone and f"They have an AUC of {decimal(alone.auc)} ({decimal_range(alone.ci)}).",
+        "The gain at the top of the page is that of the most accurate setting, and so a little flattered."
+        if alone and len(result.cells) > 1
+        else None,
+    )
+    columns = [Column("", "text"), *(Column(str(count)) for count in counts)]
+    return Tabulation("Added value", caption, columns, rows) if rows else None
 
 
 def _pairs(spec: CrossValidationSpec, result: CrossValidationResult) -> Tabulation | None:
@@ -196,7 +237,9 @@ def _pairs(spec: CrossValidationSpec, result: CrossValidationResult) -> Tabulati
         rows.append([_pair(pair.classes), accuracy, percent(estimate.chance), setting])
     caption = sentences(
         "With 95% intervals, and corrected for picking each pair's best setting.",
-        f"The result's JSON has all {len(result.comparisons):,} pairs." * (len(rows) < len(result.comparisons)),
+        f"The result's JSON has all {len(result.comparisons):,} pairs."
+        if len(rows) < len(result.comparisons)
+        else None,
     )
     columns = [Column("Pair", "text"), Column("Expected accuracy"), Column("Chance"), Column("Best setting", "text")]
     return Tabulation("Each pair of classes", caption, columns, rows)
@@ -215,11 +258,14 @@ def _procedure(spec: CrossValidationSpec, result: CrossValidationResult) -> str:
     counts = listed(map(str, sorted(spec.feature_counts or [])), "or")
     return sentences(
         "Every pair of classes was compared separately, and the pairs' estimates and intervals were averaged."
-        * _has_pairs(result),
+        if _has_pairs(result)
+        else None,
         f"In each training set, features were {resampled.SELECTIONS[spec.selection]}, and the first {counts} were "
         f"given to {'; '.join(map(classifier_text, spec.classifiers))}.",
         f"The estimate was corrected for picking the best of {_n_settings(result):,} settings, by nested "
         "cross-validation: each outer fold of subjects was scored by the setting that was best without it."
-        * (_n_settings(result) > 1),
+        if _n_settings(result) > 1
+        else None,
         resampled.ACCURACY_INTERVAL,
+        f"The covariates alone were judged on the same splits. {PAIRED}" if result.baselines else None,
     )
