@@ -82,7 +82,7 @@ def _document(page: Page, **frame: Any) -> str:
 def headline(experiment: Experiment) -> str:
     """A result that release 0.1.0 stored has none, and is worded now."""
     result, parent = experiment.result, experiment.parent
-    inputs = Inputs(experiment.dataset, parent and parent.spec, parent and parent.result)
+    inputs = Inputs(experiment.dataset, parent.spec, parent.result) if parent else Inputs(experiment.dataset)
     return result.headline or headline_of(result, experiment.spec, inputs) or ""
 
 

@@ -35,7 +35,6 @@ def page(experiment: Experiment) -> Page:
         [*(row.feature for row in result.top), *(one.feature for one in result.absent_in_a_class[:_MOST_ABSENT])],
     )
     leading = [row.feature for row in result.top if row.p_value is not None][:_MOST_MARKERS]
-    f"between {classes[1]} and {classes[0]}" if len(classes) == 2 else f"among the {len(classes)} classes"
     rate = f"{100 * spec.max_q:g}%"
     return Page(
         markers=[named(feature, names) for feature in leading[:found]],

@@ -50,7 +50,7 @@ def sample_sections(experiment: Experiment, shown: Performance) -> list[Section]
     """The held-out groups and subgroups of the `shown` predictions, and the participants."""
     spec, result, auc = experiment.spec, experiment.result, shown.auc
     by, columns = spec.resampling.by, [*spec.covariates, *spec.subgroups, spec.resampling.by, spec.batch]
-    overall = auc and Point(name="All samples", value=auc.mean, interval=auc.ci)
+    overall = Point(name="All samples", value=auc.mean, interval=auc.ci) if auc else None
     return [
         groups_section(Classes, overall, by, result.estimate.by_group, result.subgroups),
         participants(spec.study(experiment.dataset), result.samples, columns),

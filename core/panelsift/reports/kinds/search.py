@@ -73,7 +73,7 @@ def page(experiment: Experiment) -> Page:
                 [
                     _markers(experiment, cohorts, names),
                     _stability(result, names),
-                    result.hazards and hazards_table(result.hazards, names),
+                    hazards_table(result.hazards, names) if result.hazards else None,
                     _substitutes(result, names),
                     _network(experiment, names),
                     *markers.data_figures(experiment.dataset, panel),

@@ -20,6 +20,7 @@ from panelsift.reports.methods import (
     threshold_rule_text,
 )
 from panelsift.reports.outcomes import OUTCOME_REPORTS, OutcomeReport
+from panelsift.reports.outcomes.base import Judged
 from panelsift.reports.page import Column, Experiment, Page, Section, Tabulation, named
 from panelsift.reports.participants import participants
 from panelsift.study.design import select_study
@@ -34,7 +35,7 @@ _KEPT = {
 def page(experiment: Experiment) -> Page:
     spec: ModelUpdateSpec = experiment.spec
     result: ModelUpdateResult = experiment.result
-    estimate, by = result.estimate, spec.resampling and spec.resampling.by
+    estimate, by = result.estimate, spec.resampling.by if spec.resampling else None
     report = OUTCOME_REPORTS[result.outcome](estimate, result.classes, "On the held-out folds")
     names = short_names(experiment.dataset, [*result.features, *(one.feature for one in result.markers)])
     overall = Point(name="All samples", value=estimate.primary, interval=estimate.ci)
@@ -65,7 +66,7 @@ def _before_and_after(result: ModelUpdateResult, report: OutcomeReport) -> Tabul
     if result.before is None:
         return None
     caption = "With 95% intervals. The unchanged model scored every sample; the update is judged on held-out folds."
-    parts = [(Column("Unchanged"), result.before), (Column("Updated"), result.estimate)]
+    parts: list[tuple[Column, Judged]] = [(Column("Unchanged"), result.before), (Column("Updated"), result.estimate)]
     return report.side_by_side("Before and after", caption, parts)
 
 
@@ -93,7 +94,7 @@ def _methods(experiment: Experiment, report: OutcomeReport) -> list[str]:
         else None,
         refitting[result.update],
         None if result.update == "threshold" else prevalence_text(spec.prevalence),
-        spec.threshold and threshold_rule_text(spec.threshold, result.threshold),
+        threshold_rule_text(spec.threshold, result.threshold) if spec.threshold else None,
     )
     estimating = f"The update was repeated in each training set of {splits_text(spec.resampling)}."
     measures = [SUBJECTS_ONCE, OVERLAP, report.methods(), groups_text(result.subgroups)]

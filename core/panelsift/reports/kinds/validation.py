@@ -217,7 +217,7 @@ def _added_values(series: Series, result: CrossValidationResult) -> Tabulation |
     alone = result.baselines.get("covariates_only")
     caption = sentences(
         "By number of features: the gain in AUC over the covariates alone, with its paired 95% interval.",
-        alone and f"They have an AUC of {decimal(alone.auc)} ({decimal_range(alone.ci)}).",
+        f"They have an AUC of {decimal(alone.auc)} ({decimal_range(alone.ci)})." if alone else None,
         "The gain at the top of the page is that of the most accurate setting, and so a little flattered."
         if alone and len(result.cells) > 1
         else None,

@@ -5,6 +5,8 @@ from panelsift.reports.outcomes.classes import ClassesReport
 from panelsift.reports.outcomes.continuous import NumberReport
 from panelsift.reports.outcomes.survival import SurvivalReport
 
+__all__ = ["OUTCOME_REPORTS", "OutcomeReport"]
+
 OUTCOME_REPORTS: dict[str, type[OutcomeReport]] = {
     "classes": ClassesReport,
     "continuous": NumberReport,

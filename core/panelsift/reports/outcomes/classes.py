@@ -87,7 +87,7 @@ class ClassesReport(OutcomeReport):
             rows.append((f"Specificity at {point.sensitivity:.0%} sensitivity", share(point.specificity, point.ci)))
         caption = sentences(
             f"A positive call is {self.classes[1]}.",
-            values and f"Predictive values are at a prevalence of {percent(values.prevalence)}.",
+            f"Predictive values are at a prevalence of {percent(values.prevalence)}." if values else None,
             "The last three are read off the ROC curve, and are not at the model's threshold."
             if figures.specificity_at_sensitivity
             else None,
