@@ -1,4 +1,4 @@
-# Needs three secrets in .env; docs/production.md has the command that makes them.
+# Needs three secrets in .env; docs/operating/production.md has the command that makes them.
 name: panelsift
 
 x-panelsift: &panelsift

@@ -8,17 +8,17 @@ from panelsift.experiments.engine import parse_spec
 from tests.service.helpers import documented_code
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_library_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(documented_code("library.md", "python"), names)
+    exec(documented_code("reference/library.md", "python"), names)
     assert names["model"].features == names["search"].result.best[0].features
 
 
-@pytest.mark.parametrize("page", ["panel-search.md", "models.md"])
+@pytest.mark.parametrize("page", ["reference/panel-search.md", "reference/models.md"])
 def test_the_specs_shown_are_valid(page):
     specs = re.split(r"\n\n", documented_code(page, "json"))
     assert {parse_spec(json.loads(spec)).kind for spec in specs} <= {"panel_search", "model_evaluation"}
@@ -31,4 +31,4 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if str(page.relative_to(ROOT)) not in PAGES[0].read_text()] == []

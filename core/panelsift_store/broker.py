@@ -24,7 +24,7 @@ QUICK_QUEUE = "panelsift-quick"
 
 
 def celery_app(settings: Settings) -> Any:
-    """docs/jobs.md gives the reason for each setting."""
+    """docs/contributing/jobs.md gives the reason for each setting."""
     from celery import Celery
 
     # Meant for another program on this machine, they would overrule the settings below.

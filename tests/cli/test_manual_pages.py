@@ -51,7 +51,7 @@ def write_files(folder):
 
 def test_the_examples_of_the_command(project, tmp_path):
     write_files(tmp_path)
-    printed = run_documented_shell("cli.md", tmp_path, project.environment)
+    printed = run_documented_shell("reference/cli.md", tmp_path, project.environment)
     experiments = list(project.client.experiments())
     specs = {one["name"]: one["spec"] for one in experiments}
     results = {one["name"] or one["id"]: project.client.result(one["id"]) for one in experiments}
@@ -85,14 +85,14 @@ def test_the_examples_of_the_command(project, tmp_path):
 
 
 def test_the_manual_has_every_flag():
-    shown = set(re.findall(r"--[a-z-]+", (Path(__file__).parents[2] / "docs/cli.md").read_text()))
+    shown = set(re.findall(r"--[a-z-]+", (Path(__file__).parents[2] / "docs/reference/cli.md").read_text()))
     assert [name for name, flag in FLAGS.items() if name not in shown and not flag.field.startswith("options.")] == []
 
 
 def test_the_tutorial_prints_what_it_says(project, reference_data, tmp_path):
     shutil.copy(reference_data / "alzheimer-csf/Alzheimer.xlsx", tmp_path)
-    printed = " ".join(run_documented_shell("tutorial.md", tmp_path, project.environment).split())
-    for passage in documented_code("tutorial.md", "text").split("\n"):
+    printed = " ".join(run_documented_shell("guide/tutorial.md", tmp_path, project.environment).split())
+    for passage in documented_code("guide/tutorial.md", "text").split("\n"):
         assert " ".join(passage.split()) in printed
     assert len(rows_of(tmp_path / "scores.csv")) == 197 and len(rows_of(tmp_path / "predictions.csv")) == 210
     [model] = project.client.models()

@@ -15,7 +15,7 @@ def run_page(page):
 
 
 def test_the_clinical_study():
-    names = run_page("clinical.md")
+    names = run_page("reference/clinical.md")
     result = names["search"].result
     assert (result.best[0].features, names["alone"].panel_is) == (["MAPT", "NPTX2"], "ahead")
     assert names["recomputed"] == pytest.approx(result.estimate.auc)
@@ -24,7 +24,7 @@ def test_the_clinical_study():
 
 
 def test_the_worked_prognosis():
-    names = run_page("prognosis.md")
+    names = run_page("reference/prognosis.md")
     assert names["model"].markers == names["graded"].result.best[0].features == ["PROT0", "PROT1", "PROT2"]
     assert names["alone"].lead_ci[0] > 0
     low, middle, high = (group.events for group in names["estimate"].kaplan_meier)

@@ -66,7 +66,7 @@ def test_the_image_is_not_root_and_holds_every_package():
 
 
 def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "production.md").read_text()
+    page = (ROOT / "docs" / "operating/production.md").read_text()
     assert [name for name in Settings.model_fields if f"`PANELSIFT_{name.upper()}`" not in page] == []
 
 

@@ -120,7 +120,7 @@ def test_a_stop_hands_work_back_answers_waiting_clients_and_leaves_no_process(st
 
 
 def test_a_backup_taken_in_mid_job_restores_and_finishes(stack, tmp_path):
-    """Runs the commands of docs/production.md."""
+    """Runs the commands of docs/operating/production.md."""
     done = stack.submit(toy(stack, shards=3, output_bytes=3_000_000))
     expected = stack.result(done)
     spec, half_run, _ = start_hanging(stack, tmp_path / "marker")

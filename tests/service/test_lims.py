@@ -27,7 +27,7 @@ def test_a_lims_that_does_everything_twice_gets_one_of_each(stack, folder, monke
             monkeypatch.setenv(name, value)
         first, second = {}, {}
         for names in (first, second):
-            exec(documented_code("lims.md", "python"), names)
+            exec(documented_code("operating/lims.md", "python"), names)
         [webhook] = project.get("/v1/webhooks")["items"]
         deliveries = f"/v1/webhooks/{webhook['id']}/deliveries"
         wait_for(lambda: project.get(deliveries)["total"] == 2)
@@ -52,7 +52,7 @@ def test_a_lims_that_does_everything_twice_gets_one_of_each(stack, folder, monke
 def test_the_curl_examples_and_then_the_python_ones(embedded, folder, monkeypatch):
     project = Project(embedded)
     with webhook_receiver() as receiver:
-        printed = run_documented_shell("lims.md", folder, project.environment | {"LIMS_HOOK": receiver.url})
+        printed = run_documented_shell("operating/lims.md", folder, project.environment | {"LIMS_HOOK": receiver.url})
         [(headers, content)] = wait_for(lambda: receiver.requests)
     event = Webhook((folder / "webhook.secret").read_text().strip()).verify(content, headers)
     assert (event["type"], event["data"]["external_id"]) == ("experiment.succeeded", "ORDER-4711")
@@ -68,7 +68,7 @@ def test_the_curl_examples_and_then_the_python_ones(embedded, folder, monkeypatc
     monkeypatch.chdir(folder)
     for name, value in (project.environment | {"LIMS_HOOK": receiver.url}).items():
         monkeypatch.setenv(name, value)
-    exec(documented_code("lims.md", "python"), {})
+    exec(documented_code("operating/lims.md", "python"), {})
     for things in ("webhooks", "datasets", "experiments", "models"):
         assert project.get(f"/v1/{things}")["total"] == 1
 

@@ -47,7 +47,7 @@ def test_the_document_has_stable_ids_and_every_kind(embedded):
 
 
 def test_the_manual_lists_every_route(embedded):
-    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference/api.md").read_text()
     served = {f"{method} {re.sub(r'{[a-z_]+_id}', '{id}', path)}" for method, path, _ in operations(embedded)}
     assert set(re.findall(r"^\| `((?:GET|POST|DELETE) \S+)`", manual, re.MULTILINE)) == served
 

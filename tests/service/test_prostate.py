@@ -1,4 +1,4 @@
-"""Runs the examples of docs/prostate.md on the real peak table, and holds the page to what they give."""
+"""Runs the examples of docs/statistics/prostate.md on the real peak table, and holds the page to what they give."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ import pytest
 
 from tests.service.helpers import Project, documented_code
 
-PAGE = (Path(__file__).parents[2] / "docs" / "prostate.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "statistics/prostate.md").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def found(reference_data, embedded):
         patch.chdir(reference_data / "evms-prostate")
         for name, value in Project(embedded).environment.items():
             patch.setenv(name, value)
-        exec(documented_code("prostate.md", "python"), names)
+        exec(documented_code("statistics/prostate.md", "python"), names)
     names["client"].close()
     return names
 

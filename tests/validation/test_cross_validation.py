@@ -227,6 +227,6 @@ def test_replicates_without_a_subject_are_refused():
 
 
 def test_the_specs_in_the_manual_are_valid():
-    page = (Path(__file__).parents[2] / "docs" / "cross-validation.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference/cross-validation.md").read_text()
     specs = [parse_spec(json.loads(text)) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
     assert [spec.kind for spec in specs] == ["cross_validation", "cascade", "permutation_test"]
