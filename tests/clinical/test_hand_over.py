@@ -165,6 +165,19 @@ def test_new_weights_take_a_covariate_as_the_new_file_codes_it():
     assert (error.field, "'sex' is the same for every sample" in str(error)) == ("update", True)
 
 
+def test_new_weights_for_the_covariates_alone_and_none_for_a_blank_marker():
+    alone = update(searched().lock(baseline="covariates_only"), new_cohort(1), "weights")
+    assert (alone.lock().markers, alone.result.estimate.auc > 0.55) == ([], True)
+    assert "'M1' is empty" in str(refusal(update, searched().lock(), new_cohort(1, (np.nan, 1, 1)), "weights"))
+
+
+def test_a_models_own_covariate_draws_no_warning():
+    dataset = cohort(age=4, effect=1, seed=1)
+    plain = replace(dataset, annotations={name: dataset.annotations[name] for name in ("diagnosis", "age", "sex")})
+    assert "annotation_predicts_label" in codes(evaluate(search(STUDY).lock(), plain))
+    assert "annotation_predicts_label" not in codes(evaluate(searched().lock(), plain))
+
+
 def test_an_update_does_not_hide_that_a_panel_fails():
     parent, dataset = search(STUDY).lock(), new_cohort(1)
     swapped = [{"case": "control", "control": "case"}[name] for name in dataset.annotations["diagnosis"]]

@@ -76,6 +76,13 @@ def test_too_few_events_for_the_panel():
     assert "small_study" in codes(search(few, "survival", panel_size=4))
 
 
+def test_follow_up_may_end_at_the_very_horizon():
+    ended = prognosis({"months": MONTHS.clip(max=24), "status": DIED & (MONTHS <= 24)}).result.estimate
+    lasting = prognosis({"months": MONTHS.clip(max=25), "status": DIED & (MONTHS <= 24)}).result.estimate
+    assert ended.auc_at_horizon == pytest.approx(lasting.auc_at_horizon)
+    assert ended.calibration.slope == pytest.approx(lasting.calibration.slope)
+
+
 def test_the_default_horizon_is_stored():
     assert prognosis(horizon=None).spec.outcome.horizon == np.median(MONTHS)
 

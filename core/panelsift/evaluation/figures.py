@@ -123,7 +123,10 @@ def metrics_of(scored: Scored, *, detailed: bool = False) -> Metrics:
 
 def estimate_of(scored: Scored, method: Method, groups: list[HeldOutGroup] | None) -> Estimate:
     if scored.primary is None:
-        raise InputError(f"The held-out samples are too few or too alike to have a {scored.outcome.metric_name}.")
+        message = (
+            f"The held-out samples are too few or too alike for the {scored.outcome.metric_name}. Hold others out."
+        )
+        raise InputError(message, field="split" if method == "test_set" else None)
     return Estimate(
         **primary_of(scored),
         **scored.outcome.figures(scored, detailed=True),

@@ -24,9 +24,9 @@ from panelsift.outcomes import Classes, Scored
 from panelsift.outcomes.survival import SurvivalSpec
 from panelsift.prediction import input_checks, model_inputs
 from panelsift.stats.calibration import Calibration
-from panelsift.study.design import Design, select_study
+from panelsift.study.design import Design, level_columns, select_study
 from panelsift.study.resampling.splits import Splits
-from panelsift.study.study import SampleCounts, Study
+from panelsift.study.study import SampleCounts, Study, Variable
 
 # A marker has shifted where its mean has moved this many training standard deviations, beyond what chance allows.
 _SHIFTED = 1.0
@@ -95,7 +95,12 @@ class ModelSpec(Design, Spec):
             )
         for column in self.subgroups:
             subgroup_levels(study, column)
-        return [*check_unseen(model, self, study, inputs.model_origin()), *admit(self, study)]
+        # The audit warns of clinical variables that are not in the model, so it must know those that are.
+        clinical = study.clinical or _clinical_inputs(model, study.dataset)
+        return [
+            *check_unseen(model, self, study, inputs.model_origin()),
+            *admit(self, replace(study, clinical=clinical)),
+        ]
 
 
 class ModelEvaluationSpec(ModelSpec):
@@ -211,6 +216,16 @@ def input_findings(model: Model, study: Study, values: Floats, markers: list[Mar
         and f"{len(far)} samples lie far outside the training range, or on another scale: {quoted(far)}.",
     }
     return [Finding(code=code, message=str(message)) for code, message in messages.items() if message]
+
+
+def _clinical_inputs(model: Model, dataset: Dataset) -> dict[Variable, Floats]:
+    found, categories = dict[Variable, Floats](), model.categories or {}
+    for name in (name for name in model.input_features if name in dataset.annotations):
+        if name in categories:
+            found |= level_columns(name, dataset.column(name), categories[name])
+        else:
+            found[Variable(name)] = dataset.numbers(name)
+    return found
 
 
 def _scored(model: Model, study: Study, values: Floats, prevalence: float | None) -> Scored:

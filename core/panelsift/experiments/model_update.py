@@ -283,6 +283,9 @@ def _study(spec: ModelUpdateSpec, model: Model, dataset: Dataset) -> tuple[Study
         raise InputError(message, field="update") from None
     if excluded := [name for name in model.markers if name not in study.index]:
         raise InputError(f"{quoted(excluded)} is in the model, so it cannot be excluded or a filter.", field="where")
+    if blank := [name for name in model.markers if len(set(study.column(name)) - {None}) < 2]:
+        message = f"{quoted(blank)} is empty or constant in these samples, so it cannot be given a weight."
+        raise InputError(f"{message} Lock a panel without it.", field="dataset_id")
     return study, renamed
 
 

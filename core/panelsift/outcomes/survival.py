@@ -107,8 +107,8 @@ class Survival(Outcome):
         # Those whose fate at the horizon is known stand in for those who were censored before it (Uno et al. 2007).
         happened = self.event & (self.time <= self.horizon)
         censoring = kaplan_meier(once.time, once.event, of_censoring=True)
-        followed = np.where(happened, censoring.before(self.time), censoring.at(self.horizon))
-        weights = (happened | (self.time > self.horizon)) / np.where(followed > 0, followed, np.inf)
+        # Follow-up often ends at the very horizon, and whoever got there has a known fate.
+        weights = (happened | (self.time >= self.horizon)) / censoring.before(np.minimum(self.time, self.horizon))
         splits = scored.each_split()
         areas = np.array([weighted_auc(scored.values[rows, -1], happened[rows], weights[rows]) for rows in splits])
         if (known := ~np.isnan(areas)).any():

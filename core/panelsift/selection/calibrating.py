@@ -54,7 +54,7 @@ def as_if_new(scores: Floats, fold: Fold, size: int, n_chosen: int, n_choices: i
     squares = np.linalg.eigvalsh(shared @ shared.T) if len(shared) > 1 else (shared**2).sum()
     evidence = max(-design.degrees_of_freedom * np.log(np.maximum(1 - squares / len(left), 1e-6)).sum(), 1e-9)
     # Each weight earns about 1 of that chi-square by chance, and the best of many panels the log of their number.
-    by_chance = size * target.shape[1] + n_chosen * np.log(max(n_choices / size, 1))
+    by_chance = size * target.shape[1] + n_chosen * np.log(max(n_choices / max(size, 1), 1))
     real = max(_LEAST_REAL, 1 - by_chance / evidence)
     return scores - (1 - real) * (target @ links)[design.unit_of]
 
