@@ -10,40 +10,34 @@ from panelsift.audit import admit
 from panelsift.audit.choices import choice_of, refuse_chosen_features
 from panelsift.base.arrays import Arrays
 from panelsift.base.errors import InputError, unknown_name
-from panelsift.base.schema import Floats, Ints
+from panelsift.base.schema import Floats
 from panelsift.base.shards import Shard
 from panelsift.data.dataset import Dataset
 from panelsift.data.fingerprints import all_marks
-from panelsift.evaluation.evaluate import HeldOut, scored_by
+from panelsift.evaluation.evaluate import HeldOut
 from panelsift.evaluation.figures import (
-    Method,
-    by_group,
-    estimate_of,
-    primary_of,
-    scores_table,
     subgroup_levels,
     subgroups_of,
 )
 from panelsift.evaluation.permutation import permuted
-from panelsift.evaluation.thresholds import threshold_findings
 from panelsift.experiments.comparison import check_magnitudes
 from panelsift.experiments.kind import Inputs, Kind, Null, Output, Plan, Wanted
 from panelsift.experiments.search import reporting
 from panelsift.experiments.search.cohorts import Cohorts, check_cohorts, check_outer_folds, select_cohorts
+from panelsift.experiments.search.estimate import Unseen
 from panelsift.experiments.search.job import ESTIMATE, Job
 from panelsift.experiments.search.resolve import check_classes, count_candidates, resolve_spec
-from panelsift.experiments.search.result import Baselines, PanelSearchResult, SizePoint, SizeSummary
+from panelsift.experiments.search.result import PanelSearchResult
 from panelsift.experiments.search.spec import PanelSearchSpec
 from panelsift.experiments.search.stability import stability_of, tie_warnings
-from panelsift.learners.cox import hazard_ratios
 from panelsift.models.locking import lock_model
 from panelsift.models.model import Model
 from panelsift.models.recipe import Fold, Part
-from panelsift.outcomes import Scored
-from panelsift.outcomes.survival import Survival
 from panelsift.selection.exhaustive.ranking import Ranking, best_of
-from panelsift.selection.exhaustive.recipes import PanelSearch, choose_size, search_of, search_type
+from panelsift.selection.exhaustive.recipes import choose_size, search_of, search_type
 from panelsift.selection.exhaustive.search import Search
+
+_STATISTICS = {"taught": "explained_variance", "separation": "squared_separation"}
 
 
 def plan(spec: PanelSearchSpec, inputs: Inputs) -> Plan[PanelSearchSpec]:
@@ -101,96 +95,55 @@ def run(plan: Plan[PanelSearchSpec], inputs: Inputs, shard: Shard) -> Arrays:
 
 def combine(plan: Plan[PanelSearchSpec], inputs: Inputs, outputs: Iterable[Arrays]) -> Output[PanelSearchResult]:
     job, spec = _job(plan, inputs), plan.spec
-    cohorts, study, sizes = job.cohorts, job.cohorts.everyone, spec.sizes
+    cohorts, study = job.cohorts, job.cohorts.everyone
     search, rankings, held = _gather(job, plan, outputs)
     size = choose_size({n: (best.score[0], search.tie_floor(best.score[0])) for n, best in rankings.items()})
     ranking = rankings[size]
     fits = [search.fit(panel) for panel in search.panels(size, ranking.number[: spec.report_top])]
 
     # Every choice has been made. Only now are the outcomes of unseen samples read.
-    splits, fold_panels = job.evaluations[ESTIMATE].splits, None
-    if cohorts.has_test:
-        variants, panel = np.array([sizes.index(size)]), scored_by(fits[0], job.main.held_out, spec.prevalence)
-    else:
-        variants = _sizes_chosen(sizes, held["search"].record.merit)
-        panel = held["search"].scored(variants)
-        fold_panels = [
-            _names(job, columns) for columns in held["search"].record.chosen[variants, np.arange(len(splits))]
-        ]
-    method: Method = "test_set" if cohorts.has_test else "leave_one_group_out" if spec.nested.by else "nested_cv"
-    estimate = estimate_of(panel, method, by_group(panel, study, spec.nested.by))
-    rivals = {name: held[name].scored(variants if recipe.width else 0) for name, recipe in job.baselines.items()}
-    rivals |= {name: rivals[name].without_luck() for name in ("covariates_only", "required_only") if name in rivals}
-    baselines = {
-        name: reporting.baseline_of(
-            panel,
-            rival,
-            _names(job, held[name].record.chosen[variants[0], 0])
-            if cohorts.has_test and job.baselines[name].width
-            else None,
-        )
-        for name, rival in rivals.items()
-    }
-    stability, table = stability_of(search, size, ranking, fold_panels), reporting.panel_table(search, rankings, size)
-    by_size = [
-        SizeSummary(
-            size=n,
-            n_panels=search.count(n),
-            features=[search.names[member] for member in search.panels(n, rankings[n].number[:1])[0]],
-            score=rankings[n].score[0],
-            chosen=n == size,
-            nested_auc=None if cohorts.has_test else held["search"].scored(variant).primary,
-        )
-        for variant, n in enumerate(sizes)
-    ]
+    unseen = Unseen(job, held, fits[0], size)
+    stability = stability_of(search, size, ranking, unseen.fold_panels())
+    table = reporting.panel_table(search, rankings, size)
     best = [reporting.reported_panel(cohorts, fit, ranking, place, spec.prevalence) for place, fit in enumerate(fits)]
-    first, outcome = fits[0], search.learning.outcome
+    by_size = (
+        reporting.size_summary(search, rankings[n], n, chosen=n == size, nested=unseen.nested_metric(n))
+        for n in spec.sizes
+    )
     result = PanelSearchResult(
         outcome=study.outcome.type,
         classes=job.main.classes,
         covariates=spec.covariates,
         samples=study.counts(),
         parts=cohorts.counts(),
-        fitted_on=["train", "validation"] if job.query.is_validation[first.training.rows].any() else ["train"],
+        fitted_on=["train", "validation"] if job.query.is_validation[fits[0].training.rows].any() else ["train"],
         shrinkage=None if spec.classifier is None else getattr(search.classifier, "shrinkage", None),
         n_features=search.shortlist.counts[0],
-        n_panels=sum(map(search.count, sizes)),
+        n_panels=sum(map(search.count, spec.sizes)),
         n_stored=len(table),
         candidates=reporting.candidate_list(search, size, ranking),
         best=best,
-        estimate=estimate,
-        baselines=Baselines(
-            **baselines, random_panels=reporting.random_panels_of(panel, held["random_panels"], variants)
-        ),
-        subgroups=subgroups_of(panel, study, spec.subgroups),
+        estimate=unseen.estimate,
+        baselines=unseen.baselines(),
+        subgroups=subgroups_of(unseen.panel, study, spec.subgroups),
         stability=stability,
-        by_size=None if isinstance(spec.panel_size, int) else by_size,
-        size_curve=_size_curve(job, held),
-        hazards=hazard_ratios(first.scaled.x, outcome, study.subjects[first.training.rows], first.predictor.features)
-        if isinstance(outcome, Survival)
-        else None,
+        by_size=None if isinstance(spec.panel_size, int) else list(by_size),
+        size_curve=unseen.size_curve(),
+        hazards=reporting.hazards_of(search, fits[0]),
         named_features=[name for name in spec.named if name in inputs.dataset.feature_index],
         test_looks=int(cohorts.has_test),
-        warnings=[
-            *reporting.findings_of(estimate, cohorts, len(first.scaled.columns)),
-            *(
-                threshold_findings(estimate, first.expected, only_target=method == "nested_cv")
-                if first.expected
-                else []
-            ),
-            *tie_warnings(stability),
-        ],
+        warnings=[*unseen.findings(), *tie_warnings(stability)],
     )
-    tables = {"panels": table, "scores": scores_table(panel, study, splits, rivals)}
-    tested = (
-        all_marks(inputs.dataset, study.rows[cohorts.is_test], [one.features for one in best])
-        if cohorts.has_test
-        else []
-    )
-    free = [[name for name in one.features if name not in spec.required_features] for one in best]
+    tested, panels = study.rows[cohorts.is_test], [one.features for one in best]
+    free = [[name for name in panel if name not in spec.required_features] for panel in panels]
     favoured = [one.feature for one in result.candidates if not one.required]
-    choice = choice_of(cohorts.development, int(search.shortlist.counts[1]), free, favoured)
-    return Output(result, tables, [lock_model(fit, job.main.training.rows) for fit in fits], tested, choice)
+    return Output(
+        result,
+        tables={"panels": table, "scores": unseen.scores()},
+        models=[lock_model(fit, job.main.training.rows) for fit in fits],
+        test_samples=all_marks(inputs.dataset, tested, panels) if cohorts.has_test else [],
+        choice=choice_of(cohorts.development, int(search.shortlist.counts[1]), free, favoured),
+    )
 
 
 def null(spec: PanelSearchSpec, dataset: Dataset) -> Null:
@@ -213,17 +166,10 @@ def null(spec: PanelSearchSpec, dataset: Dataset) -> Null:
         return np.array([-min(search.best(size, 0, search.count(size), 1).loss[0] for size in spec.sizes)])
 
     sized = job.with_candidates(count_candidates(spec, job.query, job.main))
-    recipe = PanelSearch(sized.query)
-    work = (
-        recipe.work(job.main)
-        if job.ranks_by_fits
-        else recipe.divisible_work(job.main) + recipe.preparing_work(job.main)
+    name = _STATISTICS.get(job.query.rank_by, "negative_log_loss")
+    return Null(
+        [{"statistic": name}], statistics, sized.n_fits, sized.permuting_work(), job.preprocessor.memory_bytes()
     )
-    name = {"taught": "explained_variance", "separation": "squared_separation"}.get(
-        job.query.rank_by, "negative_log_loss"
-    )
-    work += job.preprocessor.work() * (2 if spec.covariates else 0)
-    return Null([{"statistic": name}], statistics, sized.n_fits, work, job.preprocessor.memory_bytes())
 
 
 def refit(spec: PanelSearchSpec, result: PanelSearchResult, dataset: Dataset, wanted: Wanted) -> Model:
@@ -280,25 +226,6 @@ def _gather(
         for name, record in evaluation.collect(by_evaluation[number]).items()
     }
     return search, {n: search.with_aucs(n, found.ordered(), job.most_measured) for n, found in rankings.items()}, held
-
-
-def _sizes_chosen(sizes: list[int], merits: Floats) -> Ints:
-    """Each fold chooses its size as the main search does."""
-    by_split = merits.swapaxes(0, 1)[:, :, [0, -1]].tolist()
-    return np.array([sizes.index(choose_size(dict(zip(sizes, winners, strict=True)))) for winners in by_split])
-
-
-def _size_curve(job: Job, held: dict[str, HeldOut]) -> list[SizePoint] | None:
-    if job.curve is None or "size_curve" not in held:
-        return None
-    points: dict[int, Scored] = {size: held["size_curve"].scored(n) for n, size in enumerate(job.curve.sizes)}
-    if "search" in held:  # where the search itself tried a size, the curve agrees with it
-        points |= {size: held["search"].scored(n) for n, size in enumerate(job.spec.sizes) if size in points}
-    return [SizePoint(size=size, **primary_of(scored)) for size, scored in points.items()]
-
-
-def _names(job: Job, columns: Ints) -> list[str]:
-    return [job.cohorts.everyone.names[column] for column in columns if column >= 0]
 
 
 KIND = Kind(PanelSearchSpec, PanelSearchResult, plan, run, combine, null, refit)

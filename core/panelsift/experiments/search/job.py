@@ -176,6 +176,12 @@ class Job:
         evaluating = [each.split_work(self._shared_work(each)) * len(each.splits) for each in self.evaluations]
         return sum([*main, *evaluating, self._preparing_work(), self.preprocessor.set_up() * 2], reporting)
 
+    def permuting_work(self) -> Work:
+        """Of one permutation. Preprocessing reads no label, so it is repeated only where the markers are permuted."""
+        recipe, main = PanelSearch(self.query), self.main
+        work = recipe.work(main) if self.ranks_by_fits else recipe.divisible_work(main) + recipe.preparing_work(main)
+        return work + self.preprocessor.work() * 2 if self.spec.covariates else work
+
     def check_limits(self, rates: Rates) -> None:
         """Refuse a search past the limits, and name one that is within them."""
         most, largest = MAX_HELD_OUT_PANELS if self.ranks_by_fits else MAX_SEPARATION_PANELS, self.query.sizes[-1]

@@ -1,28 +1,28 @@
-"""Writes a finished search up: its candidates, its reported panels, the stored table and the baselines."""
+"""Writes a finished search up: its candidates, its reported panels, and the stored table."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from panelsift.base.arrays import Arrays
-from panelsift.base.schema import Finding, Ints, defined
+from panelsift.base.schema import defined
 from panelsift.base.table import Table
-from panelsift.evaluation.evaluate import HeldOut, scored_by
-from panelsift.evaluation.figures import Estimate, chance_findings, lead_of, metrics_of, primary_of
+from panelsift.evaluation.evaluate import scored_by
+from panelsift.evaluation.figures import metrics_of
 from panelsift.experiments.search.cohorts import PART_NAMES, Cohorts
 from panelsift.experiments.search.panels import MAX_STORED_PANELS
-from panelsift.experiments.search.result import Baseline, Candidate, PartMetrics, RandomPanels, ReportedPanel
+from panelsift.experiments.search.result import (
+    Candidate,
+    PartMetrics,
+    ReportedPanel,
+    SizeSummary,
+)
 from panelsift.experiments.search.stability import top_shares
+from panelsift.learners.cox import Hazards, hazard_ratios
 from panelsift.models.recipe import Fit
-from panelsift.outcomes import Scored
+from panelsift.outcomes.survival import Survival
 from panelsift.selection.exhaustive.ranking import Ranking, joined
-from panelsift.selection.exhaustive.recipes import N_RANDOM_PANELS
 from panelsift.selection.exhaustive.search import Search
-from panelsift.stats.roc import Roc, mean_roc
-
-_RANDOM_CURVES = 5
-# Of the scarcest subjects: for each term of the model, and in a test set.
-_ENOUGH_A_TERM, _ENOUGH_TO_TEST = 4, 10
 
 
 def storage_quotas(search: Search) -> dict[int, int]:
@@ -87,43 +87,18 @@ def reported_panel(cohorts: Cohorts, fit: Fit, ranking: Ranking, place: int, pre
     )
 
 
-def baseline_of(panel: Scored, rival: Scored, features: list[str] | None) -> Baseline:
-    return Baseline(**primary_of(rival), **lead_of(panel, rival), features=features, roc=_roc(rival))
-
-
-def random_panels_of(panel: Scored, held: HeldOut, size_by_split: Ints) -> RandomPanels:
-    rivals = [held.scored(size_by_split * N_RANDOM_PANELS + number) for number in range(N_RANDOM_PANELS)]
-    values = [rival.primary or 0.0 for rival in rivals]
-    return RandomPanels(
-        **{panel.outcome.metric: np.mean(values)},
-        ci=rivals[0].interval_of(float(np.mean(values))),
-        **lead_of(panel, *rivals),
-        aucs=values,
-        rocs=[curve for rival in rivals[:_RANDOM_CURVES] if (curve := _roc(rival))],
+def size_summary(search: Search, ranking: Ranking, size: int, *, chosen: bool, nested: float | None) -> SizeSummary:
+    return SizeSummary(
+        size=size,
+        n_panels=search.count(size),
+        features=[search.names[member] for member in search.panels(size, ranking.number[:1])[0]],
+        score=ranking.score[0],
+        chosen=chosen,
+        nested_auc=nested,
     )
 
 
-def findings_of(estimate: Estimate, cohorts: Cohorts, n_terms: int) -> list[Finding]:
-    outcome, development = cohorts.everyone.outcome, cohorts.development
-    found = chance_findings(estimate, outcome)
-    count, what = development.outcome.scarcest(development.subjects)
-    lacks = (
-        [f"{count} {what} to fit {n_terms} terms, which want at least {_ENOUGH_A_TERM * n_terms}"]
-        if count < _ENOUGH_A_TERM * n_terms
-        else []
-    )
-    if cohorts.has_test:
-        count, what = outcome.take(cohorts.is_test).scarcest(cohorts.everyone.subjects[cohorts.is_test])
-        lacks += (
-            [f"{count} {what} to test on, where {_ENOUGH_TO_TEST} are the least"] if count < _ENOUGH_TO_TEST else []
-        )
-    if lacks:
-        message = f"The study is too small for its question: it has {', and '.join(lacks)}."
-        found.append(Finding(code="small_study", message=message))
-    return found
-
-
-def _roc(scored: Scored) -> Roc | None:
-    if scored.outcome.metric != "auc" or len(scored.outcome.levels) > 2:
+def hazards_of(search: Search, fit: Fit) -> Hazards | None:
+    if not isinstance(outcome := search.learning.outcome, Survival):
         return None
-    return mean_roc([(scored.values[rows, 1], scored.outcome.strata[rows] == 1) for rows in scored.each_split()])
+    return hazard_ratios(fit.scaled.x, outcome, search.fold.study.subjects[fit.training.rows], fit.predictor.features)

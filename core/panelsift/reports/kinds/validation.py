@@ -14,8 +14,9 @@ from panelsift.base.wording import (
     signed_range,
 )
 from panelsift.data.names import short_names
-from panelsift.experiments.cross_validation import CrossValidationResult, CrossValidationSpec
+from panelsift.experiments.cross_validation import CrossValidationResult
 from panelsift.experiments.validation import results
+from panelsift.experiments.validation.grid import CrossValidationSpec
 from panelsift.reports import markers
 from panelsift.reports.charts.performance import Curve, Trends
 from panelsift.reports.kinds import resampled
