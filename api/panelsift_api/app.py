@@ -33,7 +33,8 @@ Then lock a **model**, and score new samples with it.
 
 def create_app(settings: Settings) -> FastAPI:
     """The database must have been migrated by the time the app starts."""
-    store = Store(settings)
+    # Only small data are loaded here, and the process's memory must stay low.
+    store = Store(settings.model_copy(update={"cache_bytes": settings.cache_bytes // 4}))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

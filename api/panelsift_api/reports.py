@@ -18,7 +18,6 @@ from panelsift_store import listing, reports
 from panelsift_store.capacity import live_slots
 from panelsift_store.models import load_model
 from panelsift_store.task_kinds import StoreReport
-from panelsift_store.tasks import SMALL_BYTES
 
 router = keyed_router("/v1/experiments/{experiment_id}", "reports")
 model_router = keyed_router("/v1/models/{model_id}", "reports")
@@ -38,7 +37,7 @@ class Figure(BaseModel):
 async def _part(call: Context, experiment_id: str, part: str, draw: Callable[[Experiment], Any]) -> Any:
     """A small study's is drawn now. A large one's is among the parts that a worker has stored."""
     store, task = call.store, StoreReport(experiment_id=experiment_id)
-    if await call.look(task.data_bytes, store, call.project) <= SMALL_BYTES:
+    if await call.look(task.data_bytes, store, call.project) <= reports.DRAWN_ON_REQUEST_BYTES:
         return await to_thread.run_sync(
             lambda: draw(reports.gather(store, call.project, experiment_id)), limiter=call.lanes.drawing
         )

@@ -19,6 +19,8 @@ from panelsift_store.store import Store
 from panelsift_store.stored_arrays import open_arrays
 from panelsift_store.tables import experiments, result_tables
 
+# The API draws the report of a dataset up to this size, one at a time, so that no job pays for one that nobody reads.
+DRAWN_ON_REQUEST_BYTES = 32 * 2**20
 # Among the result's tables, and so deleted with them. A new version draws it again.
 _NAME = f":report {VERSION}"
 

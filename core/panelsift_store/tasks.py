@@ -25,7 +25,7 @@ from panelsift_store.tables import jobs
 
 # How long a task outlives the last sign of its request.
 AWAITED_SECONDS = 60
-# The API itself loads no more data than this.
+# The API itself performs no task on more data than this.
 SMALL_BYTES = 8 * 2**20
 # Only puts tasks in order.
 _BYTES_A_SECOND = 100e6

@@ -17,6 +17,7 @@ from panelsift.simulation import simulate_study
 from panelsift_store import tables
 from panelsift_store.claims import running_claims
 from panelsift_store.datasets import add_dataset, dataset_bytes, pack_dataset
+from panelsift_store.reports import DRAWN_ON_REQUEST_BYTES, stored_report
 from panelsift_store.tasks import SMALL_BYTES
 from tests.harness.processes import is_alive, wait_for
 from tests.harness.receiver import webhook_receiver
@@ -148,9 +149,13 @@ def test_a_large_study_gets_the_librarys_answers_and_the_api_never_loads_it(stac
     rows = read_csv(project.http.post(f"/v1/models/{model['id']}/predictions", **scored))
     assert [float(row["score"]) for row in rows] == [one["score"] for one in expected]
 
-    # As for a result of version 0.1.0, which has no stored report.
-    report_path = f"/v1/experiments/{experiment_id}"
+    wide = simulate_study({"A": 100}, n_features=26_000, effect=1.5)
+    wide_id = add_dataset(stack.store(), project.name, pack_dataset(wide))
+    assert dataset_bytes(stack.store(), project.name, wide_id) > DRAWN_ON_REQUEST_BYTES
+    report_path = f"/v1/experiments/{project.finish({'kind': 'differential', 'dataset_id': wide_id, 'label': LABEL})}"
+    wait_for(lambda: stored_report(stack.store(), report_path.rpartition("/")[2]), "the report to be stored unasked")
     report = project.http.get(f"{report_path}/report").text
+    # As for a result of version 0.1.0, which has no stored report.
     with stack.store().database.write() as connection:
         connection.execute(tables.result_tables.delete().where(tables.result_tables.c.name.startswith(":report")))
     assert "<svg" in report and project.http.get(f"{report_path}/report").text == report

@@ -13,6 +13,7 @@ from sqlalchemy import func, select
 from panelsift.simulation import simulate_study
 from panelsift_store import tables
 from panelsift_store.claims import running_claims
+from panelsift_store.datasets import add_dataset, pack_dataset
 from tests.harness.faults import faults_of
 from tests.harness.processes import wait_for
 from tests.harness.receiver import webhook_receiver
@@ -40,6 +41,8 @@ class Storm:
     def __init__(self, stack, receiver, rng):
         self.stack, self.receiver, self.rng, self.tally = stack, receiver, rng, Tally()
         self.dataset_id = stack.upload(simulate_study())
+        # Too large for the API to plan, so that the faults strike planning too.
+        self.large_id = add_dataset(stack.store(), "default", pack_dataset(simulate_study({"A": 500}, n_features=2000)))
         self.expected = {}
         self.doomed = []
         self.n_accepted = 0
@@ -80,7 +83,9 @@ class Storm:
         return self.call("POST", "/v1/experiments", json=spec, headers=key).raise_for_status().json()["id"]
 
     def toy(self, **fields):
-        spec = {"kind": "toy", "dataset_id": self.dataset_id, "seed": self.rng.randrange(2**32), "seconds": 0.2}
+        spec = {"kind": "toy", "seed": self.rng.randrange(2**32), "seconds": 0.2}
+        # Most claim too much time for the quick slots, which would finish them before a fault could strike.
+        spec |= {"dataset_id": self.rng.choice([self.dataset_id, self.large_id]), "claimed_seconds": 1}
         spec |= {"shards": self.rng.randint(2, 16), "output_bytes": self.rng.choice([64, 64, 64, 2_500_000]), **fields}
         return spec, right_digest(spec)
 

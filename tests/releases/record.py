@@ -11,6 +11,8 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+from panelsift.experiments.registry import KINDS
+from panelsift.simulation import simulate_study
 from panelsift_client import Client
 from panelsift_store import blobs, claims
 from panelsift_worker.spool import Spool
@@ -34,7 +36,7 @@ def fill(stack, client):
         paths.extend(f"experiments/{experiment}{rest}" for rest in ("", "/result", *tables))
         return experiment
 
-    search = finish(SEARCH | common, "/panels")
+    search = finish(SEARCH | common, "/panels", "/scores")
     classifiers = [*({"name": name} for name in CLASSIFIERS), {"name": "random_forest", "trees": 3}]
     grid = finish(
         resampled | {"kind": "cross_validation", "classifiers": classifiers, "feature_counts": [2]}, "/splits"
@@ -48,6 +50,10 @@ def fill(stack, client):
     models = [client.lock(search, rank=1), client.lock(cascade)]
     models += [client.lock(grid, cell=cell) for cell in range(len(classifiers))]
     finish(common | {"kind": "model_evaluation", "model_id": models[0]["id"], "where": {"study": ["B"]}})
+    new_cohort = {"dataset_id": stack.upload(simulate_study({"D": 60}, n_features=30, effect=1.2, seed=5))}
+    update = {"kind": "model_update", "model_id": models[0]["id"], "update": "threshold"}
+    models.append(client.lock(finish(common | new_cohort | update)))
+    assert {experiment["kind"] for experiment in client.experiments()} == set(KINDS), "a kind is not recorded"
     paths += [f"models/{model['id']}{rest}" for model in models for rest in ("", "/export")]
     return paths, {model["id"]: client.predict(model["id"], {"S1": specimen()}) for model in models}
 
@@ -74,6 +80,7 @@ def main():
         with running_stack("embedded", slots=0, data_dir=folder / "data") as stack:
             dataset = paths[0].removeprefix("datasets/")
             spec = SEARCH | {"dataset_id": dataset, "split": None, "nested": {"repeats": 3}}
+            spec |= {"candidates": {"count": 20}, "classifier": {"name": "neural_net"}}  # so that it has several shards
             unfinished = half_run(stack, spec, folder)
         with closing(sqlite3.connect(folder / "data/panelsift.db")) as database:
             database.execute("DELETE FROM slots")  # they name the recording host

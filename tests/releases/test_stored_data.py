@@ -9,7 +9,6 @@ import pytest
 
 import panelsift
 from panelsift.base.errors import InputError
-from panelsift.experiments.registry import KINDS
 from panelsift.prediction import Sample, predict_samples
 from panelsift_client import Client
 from tests.harness.stack import running_stack
@@ -44,11 +43,6 @@ def assert_samples_stay_used(stack, answers):
     named = {"candidates": {"features": answers[f"models/{model_id}"]["features"]}, "panel_size": 2}
     search = {"kind": "panel_search", **common, "dataset_id": stack.upload(study()), **named}
     assert stack.http.post("/v1/experiments", json=search).json()["code"] == "features_chosen_on_these_samples"
-
-
-def test_the_latest_database_has_every_kind():
-    answers = recorded(RELEASES[-1])["answers"]
-    assert {answer["kind"] for path, answer in answers.items() if path.endswith("/result")} == set(KINDS)
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)

@@ -18,11 +18,10 @@ from panelsift_store.experiments import get_experiment
 from panelsift_store.inputs import load_inputs
 from panelsift_store.jobs import TASK, UPLOAD, add_job
 from panelsift_store.packing import Packed
-from panelsift_store.reports import report_job_id
+from panelsift_store.reports import DRAWN_ON_REQUEST_BYTES, report_job_id
 from panelsift_store.results import staged_outcome
 from panelsift_store.store import Store
 from panelsift_store.task_kinds import StoreReport, parse_task
-from panelsift_store.tasks import SMALL_BYTES
 from panelsift_store.uploads import UploadPlan
 from panelsift_worker.spool import Spool
 
@@ -60,7 +59,7 @@ class ExperimentJob:
 
             def keep(connection: Connection) -> None:
                 keep_outcome(connection)
-                if data_bytes > SMALL_BYTES:  # the API cannot draw this report, and here the dataset is loaded
+                if data_bytes > DRAWN_ON_REQUEST_BYTES:  # it is best drawn now, while the dataset is loaded
                     columns = StoreReport(experiment_id=experiment_id).job_columns(data_bytes)
                     columns |= {"kind": TASK, "awaited_seconds": _REPORT_WANTED_SECONDS}
                     add_job(connection, report_job_id(experiment_id), project_id, **columns)
