@@ -16,6 +16,7 @@ from panelsift_api.delegating import perform
 from panelsift_api.problems import documented
 from panelsift_store import listing, reports
 from panelsift_store.capacity import live_slots
+from panelsift_store.gene_sets import latest_id_map
 from panelsift_store.models import load_model
 from panelsift_store.task_kinds import StoreReport
 
@@ -76,7 +77,8 @@ async def get_assay_sheet(call: Call, model_id: str) -> Response:
 
     def draw() -> str:
         name = listing.get_row(call.store, listing.MODELS, call.project, model_id).name
-        return render_assay_sheet(load_model(call.store, call.project, model_id), name)
+        model = load_model(call.store, call.project, model_id)
+        return render_assay_sheet(model, name, latest_id_map(call.store, call.project))
 
     return HTMLResponse(await to_thread.run_sync(draw, limiter=call.lanes.drawing), headers=_INERT)
 

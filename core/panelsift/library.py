@@ -1,7 +1,7 @@
 """Runs an experiment in this process, through the same functions as the service."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,11 +44,14 @@ class Experiment:
                 self.spec, self.result, self.models, lambda: self.dataset, lambda: self.tables.get("panels"), **wanted
             )
 
-    def save_report(self, path: str | Path) -> None:
-        """Write the report to `path`, as one HTML page that opens with no network."""
+    def save_report(self, path: str | Path, *, gene_sets: GeneSets | None = None) -> None:
+        """Write the report to `path`, as one HTML page that opens with no network.
+
+        The id map of `gene_sets` gives gene symbols to a dataset that has none.
+        """
         from panelsift.reports import render_report
 
-        Path(path).write_text(render_report(self._for_report()), encoding="utf-8")
+        Path(path).write_text(render_report(replace(self._for_report(), gene_sets=gene_sets)), encoding="utf-8")
 
     def _for_report(self) -> "reports.Experiment":
         from panelsift import reports

@@ -1,5 +1,7 @@
 """Uploaded collections of gene sets."""
 
+from sqlalchemy import select
+
 from panelsift.data.gene_sets import GeneSets
 from panelsift_store import blobs
 from panelsift_store.columns import new_id
@@ -31,6 +33,14 @@ def add_gene_sets(
         if also:
             also(connection, gene_sets_id)
     return gene_sets_id
+
+
+def latest_id_map(store: Store, project_id: str) -> GeneSets | None:
+    """The project's newest collection that has an id map, from which reports take gene symbols."""
+    own = select(gene_sets.c.summary, gene_sets.c.blob_id).where(gene_sets.c.project_id == project_id)
+    with store.database.read() as connection:
+        rows = connection.execute(own.order_by(gene_sets.c.created_at.desc())).all()
+    return next((store.load(row.blob_id, GeneSets.from_arrays) for row in rows if row.summary["n_mapped"]), None)
 
 
 def delete_gene_sets(store: Store, project_id: str, gene_sets_id: str, *, also: Also | None = None) -> None:

@@ -12,6 +12,7 @@ from panelsift_store.database import upsert
 from panelsift_store.datasets import get_dataset, load_dataset
 from panelsift_store.dependents import hold
 from panelsift_store.experiments import get_experiment
+from panelsift_store.gene_sets import latest_id_map
 from panelsift_store.jobs import VERSION
 from panelsift_store.models import load_model
 from panelsift_store.results import load_reported_models, load_result, load_tables
@@ -43,6 +44,7 @@ def gather(store: Store, project_id: str, experiment_id: str) -> Experiment:
         dataset_name=get_dataset(store, project_id, row.dataset_id).name,
         tables=load_tables(store, project_id, experiment_id, ["features"]),
         models=evaluated or load_reported_models(store, project_id, experiment_id),
+        gene_sets=latest_id_map(store, project_id),
         parent=gather(store, project_id, row.parent_id) if row.parent_id else None,
     )
 

@@ -47,6 +47,27 @@ SPECS = {
     "enrichment": {"kind": "enrichment"},
     "evaluation": {"kind": "model_evaluation", "label": LABEL, "where": {"cohort": ["<i>B"]}},
 }
+SMALL = {"kind": "panel_search", "panel_size": 2, "candidates": {"count": 5}, "nested": {"repeats": 1}}
+BY_SITE = {"covariates": CLINICAL, "subgroups": ["sex", "age"]}
+UPDATE = {"kind": "model_update", "resampling": {"folds": 3, "repeats": 1}, "subgroups": ["site"]}
+# These run on the clinical study.
+CLINICAL_SPECS = {
+    "sites": SMALL | BY_SITE | {"label": LABEL, "nested": {"by": "site"}},
+    "survival": SMALL | BY_SITE | {"outcome": SURVIVAL},
+    "number": SMALL | {"outcome": NUMBER, "split": {"fractions": {"train": 0.7, "test": 0.3}}, "panel_size": [1, 2]},
+    "grid by site": GRID | BY_SITE | {"label": LABEL, "resampling": {"by": "site"}},
+    "cascade by site": SPECS["cascade"] | BY_SITE | {"resampling": {"by": "site"}},
+    "survival differential": {"kind": "differential", "outcome": SURVIVAL, "covariates": ["age"]},
+    "number differential": {"kind": "differential", "outcome": NUMBER},
+    "survival permutation": {"kind": "permutation_test", "permutations": 20},
+    "number enrichment": {"kind": "enrichment"},
+    "survival evaluation": {"kind": "model_evaluation", "outcome": SURVIVAL, "subgroups": ["site"]},
+    "number evaluation": {"kind": "model_evaluation", "outcome": NUMBER},
+    "sites update": UPDATE | {"label": LABEL, "update": "threshold"},
+    "survival update": UPDATE | {"outcome": SURVIVAL, "update": "calibration"},
+    "number update": UPDATE | {"outcome": NUMBER, "update": "weights"},
+}
+SPECS |= CLINICAL_SPECS
 
 
 def cohort(seed, n_features, size=42):
@@ -89,12 +110,14 @@ def finished(spec, dataset, **fields):
 @cache
 def experiment(name):
     inputs, fields = {}, {"id": f"id-of-{name}", "dataset_name": DATASET_NAME}
-    if name in ("permutation", "enrichment"):
-        inputs["experiment"] = fields["parent"] = experiment("grid" if name == "permutation" else "search")
-    if name == "enrichment":
+    spec, dataset = SPECS[name], clinical_study() if name in CLINICAL_SPECS else awkward_study()
+    source = {"permutation": "grid", "enrichment": "search", "evaluation": "search"}.get(name, name.split()[0])
+    if spec["kind"] in ("permutation_test", "enrichment"):
+        inputs["experiment"] = fields["parent"] = experiment(source)
+    if spec["kind"] == "enrichment":
         gmt = f"{QUOTES} {'long ' * 30}\tP1\t{MARKUP}\t{DOLLARS}\nOther\tP2\t{MARKUP}\tPROT0001\tPROT0002\n"
         inputs["gene_sets"] = read_gene_sets(gmt.encode())
-    if name == "evaluation":
-        fields["models"] = experiment("search").models[:1]
-        inputs["model"] = fields["models"][0]
-    return Experiment(**vars(panelsift.run(SPECS[name], awkward_study(), **inputs)) | fields)
+    if spec["kind"].startswith("model_"):
+        inputs["model"] = experiment(source).models[0]
+        dataset = clinical_study(seed=5) if name in CLINICAL_SPECS else dataset
+    return Experiment(**vars(panelsift.run(spec, dataset, **inputs)) | fields)

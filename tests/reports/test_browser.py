@@ -2,8 +2,19 @@ from pathlib import Path
 
 import pytest
 
-from panelsift.reports import render_figure, render_report
-from tests.reports.experiments import DATASET_NAME, DOLLARS, GROUP, ILL, MARKUP, QUOTES, SPECS, WELL, experiment
+from panelsift.reports import render_assay_sheet, render_figure, render_report
+from tests.reports.experiments import (
+    CLINICAL_SPECS,
+    DATASET_NAME,
+    DOLLARS,
+    GROUP,
+    ILL,
+    MARKUP,
+    QUOTES,
+    SPECS,
+    WELL,
+    experiment,
+)
 
 # The texts of each figure that stick out of it, or that run into another. Boxes have slack above and below letters.
 MISPLACED_TEXTS = """() => [...document.querySelectorAll("figure svg")].flatMap(svg => {
@@ -27,8 +38,8 @@ def opened(browser, tmp_path):
         page.on(event, lambda happened: events.append(str(happened)))
     page.on("request", lambda request: events.append(request.url))
 
-    def open_report(name):
-        file.write_text(render_report(experiment(name)), encoding="utf-8")
+    def open_report(name, render=render_report):
+        file.write_text(render(experiment(name)), encoding="utf-8")
         page.goto(file.as_uri())
         return page
 
@@ -37,7 +48,11 @@ def opened(browser, tmp_path):
     assert events == [file.as_uri()]
 
 
-@pytest.mark.parametrize("name", SPECS)
+# The other clinical reports are made of the same blocks as these.
+CLINICAL = ["sites", "survival", "number", "grid by site", "sites update"]
+
+
+@pytest.mark.parametrize("name", [*(name for name in SPECS if name not in CLINICAL_SPECS), *CLINICAL])
 def test_a_report_stands_alone_and_fits_every_width(opened, name):
     page = opened(name)
     assert DATASET_NAME in page.inner_text(".masthead")
@@ -48,6 +63,16 @@ def test_a_report_stands_alone_and_fits_every_width(opened, name):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width, (media, width)
+
+
+def test_an_assay_sheet_fits_a_phone_and_its_workbook_downloads(opened):
+    page = opened("sites", lambda search: render_assay_sheet(search.models[0], DATASET_NAME))
+    assert page.locator("script, img, h1 *, td b").count() == 0
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    with page.expect_download() as download:
+        page.click("text=Download as a workbook")
+    assert download.value.suggested_filename == "panel.xlsx"
 
 
 def test_names_stay_text_and_figures_download(opened):

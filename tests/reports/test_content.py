@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import lxml.html
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +24,19 @@ from panelsift.reports.charts.performance import Comparison, Point
 from panelsift.reports.charts.svg import to_svg
 from panelsift.reports.kinds import PAGES
 from panelsift.simulation import simulate_study
-from tests.reports.experiments import DOLLARS, GROUP, ILL, MARKUP, QUOTES, SPECS, WELL, cohort, experiment, finished
+from tests.reports.experiments import (
+    CLINICAL_SPECS,
+    DOLLARS,
+    GROUP,
+    ILL,
+    MARKUP,
+    QUOTES,
+    SPECS,
+    WELL,
+    cohort,
+    experiment,
+    finished,
+)
 
 LABEL = {"column": "diagnosis", "positive": "cancer"}
 DIFFERENTIAL = {"kind": "differential", "label": LABEL}
@@ -52,21 +65,35 @@ def test_every_kind_has_a_report_and_an_example():
 @pytest.mark.parametrize(
     ("name", "figures"),
     [
-        ("search", "roc baselines calibration markers stability venn"),
-        ("network", "roc baselines calibration markers stability network venn"),
-        ("nested", "baselines calibration markers stability venn"),
+        ("search", "roc calibration decision baselines sizes markers stability venn"),
+        ("network", "roc calibration decision baselines markers stability network venn"),
+        ("nested", "calibration baselines sizes markers stability venn"),
         ("grid", "accuracy repeats stability markers venn"),
         ("cascade", "stage-1 stage-2 markers repeats venn"),
         ("differential", "volcano p-values markers venn"),
         ("permutation", "null"),
         ("enrichment", "pathways"),
-        ("evaluation", "roc calibration markers venn"),
+        ("evaluation", "roc calibration decision markers venn"),
+        ("sites", "roc calibration decision baselines sizes groups markers stability"),
+        ("survival", "kaplan-meier calibration decision baselines sizes groups markers stability"),
+        ("number", "predicted baselines sizes markers stability"),
+        ("grid by site", "accuracy groups stability markers"),
+        ("survival differential", "volcano p-values markers"),
+        ("survival evaluation", "kaplan-meier calibration decision groups markers"),
+        ("number update", "predicted groups"),
     ],
 )
 def test_each_kind_has_its_figures_with_their_numbers_as_json(name, figures):
     assert figure_names(experiment(name)) == figures.split()
-    for figure in figures.split():
-        assert json.loads(json.dumps(numbers(name, figure), allow_nan=False))
+    for figure in page(experiment(name)).figures.values():
+        assert json.loads(json.dumps(figure.chart.model_dump(mode="json"), allow_nan=False))
+
+
+@pytest.mark.parametrize("name", CLINICAL_SPECS)
+def test_every_outcome_has_its_reports_with_nothing_undefined(name):
+    words = lxml.html.fromstring(render_report(experiment(name))).find(".//main")
+    words.remove(words.find("footer"))
+    assert not re.search(r"\b(None|nan|inf)\b(?! of)", words.text_content())
 
 
 def test_the_full_search_leads_with_the_honest_estimate_and_is_small():
@@ -77,7 +104,7 @@ def test_the_full_search_leads_with_the_honest_estimate_and_is_small():
     header = html.unescape(report[report.index("<header>") : report.index("</header>")])
     assert f"tells cancer from healthy with an AUC of {result.estimate.auc:.2f}" in header
     assert f"{result.estimate.ci[0]:.2f} to {result.estimate.ci[1]:.2f}" in header
-    assert f"the lasso reached {result.baselines.lasso.auc:.2f}" in header
+    assert f"the lasso ({result.baselines.lasso.auc:.2f})" in header
     assert "201,376 panels" in header
     assert all(feature in header for feature in result.best[0].features)
     assert all(warning.message in header for warning in result.warnings)

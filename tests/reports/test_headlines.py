@@ -84,6 +84,12 @@ def test_added_value_decides_the_finding(spec):
     assert re.match("These data do not show that .* adds to age", worded(spec, study(effect=0, age=2.5)))
 
 
+def test_covariates_whose_part_was_not_measured_are_named():
+    stages = [{"between": [["cancer"], ["healthy"]], "n_features": 2}]
+    spec = {"kind": "cascade", "label": LABEL, "stages": stages, "covariates": ["age"], "resampling": {"folds": 3}}
+    assert worded(spec, study(effect=0, age=3)).endswith("which may be owed to age in the model.")
+
+
 def test_required_features_alone_are_given():
     result = panelsift.run(SEARCH | {"required_features": ["age"]}, study(effect=0, age=2.5)).result
     assert f"age would give {result.baselines.required_only.auc:.2f}, and they are not shown to add" in result.headline

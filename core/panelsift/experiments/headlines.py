@@ -175,7 +175,8 @@ def _finding(what: str, task: str, figure: str, works: bool, spec: Any, inputs: 
     if not works:
         return f"these data do not show that {what} {task}: {figure} does not rule out chance"
     if added is None:
-        return f"with {covariates}, {what} {task} with {figure}" if covariates else f"{what} {task} with {figure}"
+        unmeasured = f", which may be owed to {covariates} in the model" if covariates else ""
+        return f"{what} {task} with {figure}{unmeasured}"
     gain = f"{signed(added.lead)} in {OUTCOMES[_outcome_type(spec)].metric_name} ({signed_range(added.lead_ci)})"
     if added.panel_is == "ahead":
         return f"added to {covariates}, {what} {task} with {figure}, a gain of {gain} over the covariates alone"

@@ -18,12 +18,9 @@ OVERLAP = (
     "They were widened for the overlap of the training sets, by a more cautious form of Nadeau and Bengio's (2003) "
     "correction, and reach further upwards since a model of all samples has more to learn from."
 )
-PAIRED = (
-    "The interval of a lead is paired, from each subject's influence on the difference; for an AUC on a test set, that "
-    "is the method of DeLong et al. (1988)."
-)
-REGRESSIONS = {
-    "classes": "lightly penalised logistic regression (or, for more than two classes, discriminant analysis)",
+PAIRED = "The interval of a lead is paired, from each subject's influence on the difference."
+_REGRESSIONS = {
+    "classes": "lightly penalised logistic regression",
     "continuous": "lightly penalised least squares",
     "survival": "lightly penalised Cox regression with Efron's rule for ties",
 }
@@ -177,6 +174,10 @@ def covariates_text(covariates: list[str]) -> str | None:
         "clinical value. In each training set, markers were chosen by what was left of them and of the outcome once "
         "these covariates were regressed out."
     )
+
+
+def regression_text(outcome: str, classes: list[str]) -> str:
+    return "linear discriminant analysis" if len(classes) > 2 else _REGRESSIONS[outcome]
 
 
 def prevalence_text(prevalence: float | None) -> str | None:

@@ -42,6 +42,7 @@ class Column:
     title: str
     # A selection score helped to choose something, and is set apart so that nobody quotes it as performance.
     holds: Literal["text", "number", "selection", "name", "code"] = "number"
+    why_shaded: str = "selection score"
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,9 @@ def _flow(study: Study, counts: SampleCounts, later: Mapping[str, Entry]) -> Tab
             rows.append([f"Left out: {reason}", f"{count:,}"])
     rows.append(["Analysed", Entry(f"{counts.used:,}", strong=True)])
     rows += [[Entry(step, entry.note), entry.text] for step, entry in later.items()]
-    caption = f"They came from {counted(counts.subjects, 'subject')}." if study.has_replicates else "One a subject."
+    caption = (
+        f"They came from {counted(counts.subjects, 'subject')}." if study.has_replicates else "Each subject gave one."
+    )
     return Tabulation("Flow of samples", caption, [Column("", "text"), Column("Samples")], rows)
 
 

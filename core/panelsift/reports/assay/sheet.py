@@ -6,6 +6,7 @@ import numpy as np
 
 from panelsift.base.wording import (
     UNDEFINED,
+    amount,
     counted,
     cutoff,
     decimal,
@@ -111,18 +112,22 @@ def _markers(model: Model, names: Mapping[str, str]) -> Tabulation:
     described = {marker.feature: marker for marker in model.assay.markers} if model.assay else {}
     frozen, rows = model.preprocessing, list[list[str | Entry]]()
     for place, feature in enumerate(model.features[:_MOST_ROWS]):
-        if (variable := model.columns[model.positions[place]]).level is not None:
+        if model.columns[model.positions[place]].level is not None:
             continue
         transform = frozen.transform if model.positions[place] < model.n_measured else "none"
         undo = {"log2": np.exp2, "log1p": np.expm1, "none": np.positive}[transform]
-        row: list[str | Entry] = [named(variable.source, names)]
-        if marker := described.get(feature):
+        marker = described.get(feature)
+        accession = marker.accession if marker else accessions(feature)
+        row: list[str | Entry] = [
+            names[feature] if accession == feature else named(feature, names),
+            accession or UNDEFINED,
+        ]
+        if marker:
             change = None if marker.log2_fold_change is None else 2 ** min(marker.log2_fold_change, 100)
-            row += [marker.accession or UNDEFINED, marker.direction or UNDEFINED, decimal(change)]
-            row.append(percent(marker.detection_rate, 0))
-        else:
-            row += [accessions(feature) or UNDEFINED, *([UNDEFINED] * 3 if model.assay else [])]
-        rows.append([*row, f"{undo(frozen.low[place]):.4g} to {undo(frozen.high[place]):.4g}"])
+            row += [marker.direction or UNDEFINED, decimal(change), percent(marker.detection_rate, 0)]
+        elif model.assay:
+            row += [UNDEFINED] * 3
+        rows.append([*row, f"{amount(undo(frozen.low[place]))} to {amount(undo(frozen.high[place]))}"])
     columns = [Column("Marker", "text"), Column("Accession", "text")]
     if model.assay:
         columns += [Column("Direction", "text"), Column("Fold change"), Column("Detected")]
@@ -193,7 +198,7 @@ def _examples(model: Model, spreadsheet: Spreadsheet) -> Tabulation | None:
 
 def _missing_rule(model: Model) -> str:
     if model.preprocessing.transform == "log2":
-        zero = "So is zero, and a negative value."
+        zero = "So is a marker that is zero or negative."
     elif model.zeros_missing is None:
         zero = "Leave the cell blank where a zero means not detected."
     else:
@@ -208,10 +213,10 @@ def _missing_rule(model: Model) -> str:
     return sentences(
         "A blank is a missing value, and in the spreadsheet so is text such as <LOD.",
         zero,
-        "It is filled in with a value that was fixed in training, and is never estimated from other specimens.",
+        "A missing value is replaced by one that was fixed in training, and is never estimated from other specimens.",
         "Measure a specimen again if a value is missing because the assay failed.",
         no_call,
-        "A level of a category that is not listed above is an error." if model.categories else None,
+        "A level of a category that the model does not know is an error." if model.categories else None,
     )
 
 

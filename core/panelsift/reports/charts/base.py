@@ -38,7 +38,7 @@ def framed(
     width, height, bottom = WIDTH, figure.get_figheight(), 0.46 + below
     box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + 0.08) / height)
     axes = figure.add_axes(box, xlabel=x_label, ylabel=y_label)
-    axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
+    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
     return axes
 
 

@@ -7,12 +7,12 @@ from panelsift.reports.groups import groups_text
 from panelsift.reports.methods import (
     OVERLAP,
     PAIRED,
-    REGRESSIONS,
     SUBJECTS_ONCE,
     classifier_text,
     covariates_text,
     preprocessing_text,
     prevalence_text,
+    regression_text,
     samples_text,
     software_text,
     threshold_rule_text,
@@ -126,9 +126,11 @@ def _calibration(experiment: Experiment) -> str | None:
     if result.baselines.lasso.lead is None:
         return None
     score = "the panel's cross-validated score" if spec.classifier else "the panel's weighted sum"
-    covariates = " and the covariates" if spec.covariates and not spec.classifier else ""
+    if spec.covariates and not spec.classifier:
+        score += " and the covariates"
+    regression = regression_text(result.outcome, result.classes)
     return sentences(
-        f"For calibration, the outcome was fitted to {score}{covariates} by {REGRESSIONS[result.outcome]}, after "
+        f"For calibration, the outcome was fitted to {score} by {regression}, after "
         "taking from that score as much of its link to the outcome as a choice among so many gives by chance.",
         prevalence_text(spec.prevalence),
     )
@@ -152,7 +154,7 @@ def _estimate(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
 
 
 def _baselines(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
-    baselines = result.baselines
+    baselines, regression = result.baselines, regression_text(result.outcome, result.classes)
     alone = [
         name
         for name, one in (("covariates", baselines.covariates_only), ("required features", baselines.required_only))
@@ -160,8 +162,11 @@ def _baselines(spec: PanelSearchSpec, result: PanelSearchResult) -> str:
     ]
     return sentences(
         "The baselines were as many features from the lasso path (Tibshirani 1996) and from the top of the univariate "
-        f"ranking, each weighted by {REGRESSIONS[result.outcome]}; {len(baselines.random_panels.aucs)} random panels "
+        f"ranking, each weighted by {regression}; {len(baselines.random_panels.aucs)} random panels "
         "of the candidates, fitted as the winner was; and ridge regression on all features.",
-        f"Further models had no other markers than the {listed(alone, 'or the')}." if alone else None,
+        f"The {listed(alone, 'and the')} were also fitted alone." if alone else None,
         None if baselines.lasso.lead is None else f"All had the search's samples and preprocessing. {PAIRED}",
+        "That is the method of DeLong et al. (1988)."
+        if baselines.lasso.lead is not None and result.classes and result.estimate.method == "test_set"
+        else None,
     )

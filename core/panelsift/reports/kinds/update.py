@@ -9,10 +9,10 @@ from panelsift.reports.groups import groups_section, groups_text
 from panelsift.reports.kinds.evaluation import shifts_table, threshold_text
 from panelsift.reports.methods import (
     OVERLAP,
-    REGRESSIONS,
     SUBJECTS_ONCE,
     impute_text,
     prevalence_text,
+    regression_text,
     samples_text,
     scale_text,
     software_text,
@@ -74,7 +74,7 @@ def _methods(experiment: Experiment, report: OutcomeReport) -> list[str]:
     spec: ModelUpdateSpec = experiment.spec
     result: ModelUpdateResult = experiment.result
     assert spec.resampling
-    regression, steps = REGRESSIONS[result.outcome], spec.preprocessing
+    regression, steps = regression_text(result.outcome, result.classes), spec.preprocessing
     refitting = {
         "threshold": "Its weights and calibration were kept.",
         "calibration": f"Its weights were kept, and the outcome was fitted to its score by {regression}.",

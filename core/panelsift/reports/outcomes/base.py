@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from panelsift.base.wording import decimal, decimal_range, sentences
+from panelsift.base.wording import decimal, decimal_range, sentences, signed
 from panelsift.evaluation.figures import Estimate, Metrics
 from panelsift.outcomes import Outcome
 from panelsift.reports.charts.performance import Curve
@@ -73,9 +73,7 @@ class OutcomeReport(ABC):
             f"Samples are grouped by their prediction{', and the band is a 95% interval' if bands else ''}. {remark}",
             f"Brier score {decimal(calibration.brier, 3)}.",
             None if calibration.slope is None else f"Slope {decimal(calibration.slope)}, where 1 is ideal.",
-            None
-            if offset is None
-            else f"Calibration-in-the-large {decimal(offset)}; above 0, predictions are too low.",
+            None if offset is None else f"Calibration-in-the-large {signed(offset)}; above 0, predictions are too low.",
         )
         chart = CalibrationPlot(
             outcome=happened,

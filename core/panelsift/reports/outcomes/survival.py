@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from panelsift.base.wording import decimal, decimal_range, probability, sentences
+from panelsift.base.wording import amount, decimal, probability, sentences
 from panelsift.learners.cox import Hazards
 from panelsift.outcomes.survival import Survival
 from panelsift.reports.charts.risks import KaplanMeier
@@ -53,14 +53,14 @@ def hazards_table(hazards: Hazards, names: Mapping[str, str]) -> Tabulation:
     rows: list[list[str | Entry]] = [
         [
             named(one.feature, names),
-            Entry(decimal(one.hazard_ratio), decimal_range(one.ci)),
+            f"{amount(one.hazard_ratio)} ({amount(one.ci[0])} to {amount(one.ci[1])})",
             probability(one.proportional_p_value),
         ]
         for one in hazards.ratios
     ]
     p_value = hazards.proportional_p_value
     caption = sentences(
-        "Flattered by selection: these samples chose the markers, so the ratios are too far from 1 and their intervals "
+        "These samples chose the markers, so the ratios are too far from 1 and their intervals "
         "too narrow. Each is from one Cox model of all the terms, for a standard deviation on the model's scale, or "
         "between the two values of a term that has only two.",
         f"The test of proportional hazards (Grambsch and Therneau 1994) gives p = {probability(p_value)} overall:",
@@ -68,5 +68,9 @@ def hazards_table(hazards: Hazards, names: Mapping[str, str]) -> Tabulation:
         if p_value < _SUSPECT
         else "no sign of drift.",
     )
-    columns = [Column("Term", "text"), Column("Hazard ratio", "selection"), Column("p for drift")]
+    columns = [
+        Column("Term", "text"),
+        Column("Hazard ratio", "selection", "flattered by selection"),
+        Column("p for drift"),
+    ]
     return Tabulation("Hazard ratios", caption, columns, rows)
