@@ -174,6 +174,16 @@ def test_no_escape_or_direction_character_reaches_a_report(embedded):
         assert answer.status_code == 200 and "well" in answer.text and not {"\x1b", "\u202e"} & set(answer.text)
 
 
+def test_reports_take_gene_symbols_from_the_projects_own_id_map(embedded):
+    project, other = Project(embedded), shared_project(embedded)
+    id_map = "id,symbol\n" + "".join(f"MARKER{number},GENE{number}\n" for number in range(1, 6))
+    body(project.http.post("/v1/gene-sets", files={"file": b"Set\tx\tGENE1\n", "id_map": id_map.encode()}), 201)
+    assert project.gene_sets_id  # a later collection, with no id map
+    for path in ("/v1/experiments/{experiment_id}/report", "/v1/models/{model_id}/report"):
+        assert "GENE" in project.http.get(project.path(path)).text
+        assert "GENE" not in other.http.get(other.path(path)).text
+
+
 def test_a_report_that_fails_to_render_leaves_the_result_intact(embedded, monkeypatch):
     project = shared_project(embedded)
     path = project.path("/v1/experiments/{experiment_id}")
