@@ -68,6 +68,8 @@ def error_in_flags(error: Exception, arguments: Namespace) -> str:
     flag = _flag_of(field, given, or_near=True)
     if flag and flag.field in given and message.startswith(f"There is no field {name!r}"):
         return f"{flag.name} does not apply to this kind of experiment."
+    if flag and flag.field.startswith(f"{field}."):  # the fault is between several flags, which the message names
+        message = message.removeprefix(f"{name}: ")
     worded = in_flags(message.removeprefix("options: "), field, given)
     if flag is None and name and _is_named(name, worded) and (reading or "spec" in arguments):
         return f"{worded} No flag sets {name}: it goes in {'--options' if reading else 'the file of --spec'}."

@@ -129,6 +129,7 @@ def test_an_enrichment_runs_from_a_spec_and_a_file_of_gene_sets(project, tmp_pat
         (["run", "study.csv", "--time", "MARKER1"], "--event is required."),
         ([*RUN, "--prevalence", "5"], "--prevalence: Input should be less than 1"),
         ([*RUN, "--threshold", "sensitivity=90"], "--threshold: Input should be less than or equal to 1"),
+        ([*RUN, "--train", "A"], "panelsift: Give --split with the values that make up --train"),
         ([*RUN, "--layout", "wide"], "--layout: Input should be 'auto'"),
         ([*RUN, "--kind", "differential", "--among", "MARKER1"], "--among does not apply to this kind"),
         (
