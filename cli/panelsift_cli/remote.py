@@ -74,7 +74,7 @@ def lock(arguments: Namespace) -> None:
         say(f"Locked {', '.join(model['features'])}.", aside=True)
         say(model["id"])
         if arguments.assay_sheet:
-            client.download(resource_path("models", model["id"], "report"), arguments.assay_sheet)
+            client.save_assay_sheet(model["id"], arguments.assay_sheet)
             say(f"Assay sheet: {arguments.assay_sheet.resolve()}", aside=True)
 
 

@@ -127,6 +127,13 @@ def test_following_an_error_mends_it(project, tmp_path, capsys, rows, flags, sai
     assert dry_run(mended) == 0, capsys.readouterr().err
 
 
+def test_features_that_the_project_chose_need_a_flag(project, capsys):
+    chosen = project.client.result(project.experiment_id)["best"][0]["features"]
+    again = [*RUN, "--exactly", *chosen, "--panel-size", "2", "--dry-run"]
+    assert main(again) == 2 and "add --prespecified" in capsys.readouterr().err
+    assert main([*again, "--prespecified"]) == 0
+
+
 def test_a_file_is_reused_only_if_it_would_be_read_alike(project, tmp_path, capsys):
     def upload(*flags):
         assert main(["upload", *flags]) == 0

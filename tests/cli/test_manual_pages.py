@@ -43,7 +43,7 @@ def write_files(folder):
             ["sample", *everyone.annotations, *everyone.features],
             *(row for row in described if row[2] == "D"),
         ],
-        "assayable.txt": [[name] for name in ("MARKER1", "MARKER2", "MARKER3", "PROT0001", "PROT0002", "PROT0003")],
+        "assayable.txt": [[name] for name in study().features[:20]],
     }
     for name, rows in tables.items():
         (folder / name).write_bytes(as_csv(rows))
@@ -61,7 +61,9 @@ def test_the_examples_of_the_command(project, tmp_path):
     assert len(rows_of(tmp_path / "panels.csv")) == 66 + 220 and f"Report: {tmp_path / 'first.html'}" in printed
     clinical = specs["clinical"]
     assert (clinical["covariates"], clinical["nested"]["by"], clinical["prevalence"]) == (["age", "sex"], "study", 0.05)
-    assert clinical["threshold"] == {"rule": "sensitivity", "target": 0.9} and len(clinical["candidates"]["among"]) == 6
+    assert (
+        clinical["threshold"] == {"rule": "sensitivity", "target": 0.9} and len(clinical["candidates"]["among"]) == 20
+    )
     words, alone = " ".join(printed.split()), results["clinical"]["baselines"]["covariates_only"]
     assert f"covariates alone {alone['auc']:.3f} {alone['lead']:.3f} ({alone['lead_ci'][0]:.3f} to " in words
     assert f"sex: f {results['clinical']['subgroups'][0]['n']} " in words
@@ -91,9 +93,11 @@ def test_the_manual_has_every_flag():
 
 def test_the_tutorial_prints_what_it_says(project, reference_data, tmp_path):
     shutil.copy(reference_data / "alzheimer-csf/Alzheimer.xlsx", tmp_path)
-    printed = " ".join(run_documented_shell("guide/tutorial.md", tmp_path, project.environment).split())
-    for passage in documented_code("guide/tutorial.md", "text").split("\n"):
-        assert " ".join(passage.split()) in printed
+    printed = run_documented_shell("guide/tutorial.md", tmp_path, project.environment)
+    words, quoted = " ".join(printed.split()), documented_code("guide/tutorial.md", "text").splitlines()
+    assert [line for line in quoted if " ".join(line.split()) not in words] == [], printed
+    for said in ("Warning: The threshold failed", "match no feature: 'Q92686'", "(p = 0.0050)"):
+        assert said in words
     assert len(rows_of(tmp_path / "scores.csv")) == 197 and len(rows_of(tmp_path / "predictions.csv")) == 210
     [model] = project.client.models()
     assert all(name in (tmp_path / "assay.html").read_text() for name in model["features"] if name[0] != "_")
