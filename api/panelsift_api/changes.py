@@ -53,15 +53,20 @@ class Creator:
                 attempt.claim(connection, resource_id)
                 record(connection, resource_id)
 
-            def first_answer() -> Json:
-                if (made := attempt.earlier()) is None:
-                    raise ConflictError("What this request made has been deleted already.")
-                return made.answer or attempt.settle(show(call, made.resource_id).model_dump(mode="json"))
+            def first_answer(made_id: str | None) -> Json:
+                if made_id is None:
+                    if (made := attempt.earlier()) is None:
+                        raise ConflictError("What this request made has been deleted already.")
+                    if made.answer:
+                        return made.answer
+                    made_id = made.resource_id
+                return attempt.settle(show(call, made_id).model_dump(mode="json"))
 
+            own_id = None
             if await call.look(attempt.earlier) is None:
                 with suppress(idempotency.AlreadyClaimedError):
-                    await make(claim_and_record)
-            answer = await to_thread.run_sync(first_answer, limiter=call.lanes.writing)
+                    own_id = await make(claim_and_record)
+            answer = await to_thread.run_sync(first_answer, own_id, limiter=call.lanes.writing)
         call.log[f"{noun}_id"] = answer["id"]
         return answer
 

@@ -1,8 +1,10 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import json
+import math
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
@@ -11,8 +13,9 @@ from typing import Any, cast
 
 from sqlalchemy import URL, Connection, Double, Row, Select, Table, bindparam, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, InvalidatePoolError, SQLAlchemyError
 from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.pool import ConnectionPoolEntry
 from sqlalchemy.sql.functions import FunctionElement
 
 from panelsift_store.errors import DiskFullError, NotFoundError
@@ -24,6 +27,8 @@ Also = Callable[[Connection, str], object]
 
 # The first with RETURNING.
 _OLDEST_SQLITE = (3, 35)
+# For how long after its last use a connection is taken to be alive.
+_TRUSTED_SECONDS = 0.05
 _POSTGRESQL_DISK_FULL = "53100"
 _POSTGRESQL_OPTIONS = {
     "connect_timeout": 5,
@@ -41,6 +46,15 @@ def require_sqlite() -> None:
         )
 
 
+def _ping_if_idle(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+    """Has the pool replace one that the server has ended. Pinging at every use would slow a busy API."""
+    if time.monotonic() - entry.info.get("used", math.inf) > _TRUSTED_SECONDS:
+        try:
+            connection.execute("")
+        except Exception as error:
+            raise InvalidatePoolError from error
+
+
 class Database:
     """Belongs to one process: a connection inherited across a fork returns another query's rows."""
 
@@ -52,7 +66,6 @@ class Database:
             isolation_level="AUTOCOMMIT",  # `write` begins transactions itself, and reads need none
             pool_size=connections,
             max_overflow=-1 if self.is_sqlite else 0,
-            pool_pre_ping=not self.is_sqlite,
             pool_use_lifo=True,
             hide_parameters=True,  # they hold measurements, and errors are logged
             json_serializer=partial(json.dumps, allow_nan=False, separators=(",", ":")),
@@ -66,6 +79,8 @@ class Database:
             event.listen(self.engine, "connect", lambda connection, _: [connection.execute(line) for line in lines])
         else:
             self.room = PostgresqlRoom(self.engine)
+            event.listen(self.engine, "checkin", lambda _, entry: entry.info.update(used=time.monotonic()))
+            event.listen(self.engine, "checkout", _ping_if_idle)
         # Set for each transaction, since a pooler such as pgbouncer passes a session on to other clients.
         self._begin = (
             # A frozen worker must not keep its row locks for longer than its lease.

@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -52,6 +53,7 @@ def test_a_connection_that_postgresql_ended_while_it_idled_is_replaced(postgres,
         ended = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
     with operator.read() as connection:
         assert connection.exec_driver_sql(f"SELECT pg_terminate_backend({ended}, 60000)").scalar()
+    time.sleep(0.1)
     with database.write() as connection:
         assert connection.exec_driver_sql("SELECT pg_backend_pid()").scalar() != ended
         assert connection.exec_driver_sql("SHOW plan_cache_mode").scalar() == "force_custom_plan"
