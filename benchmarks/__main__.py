@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 SPEED = [
+    "default_search",
     "network_search",
     "linear_search",
     "permutation",

@@ -101,7 +101,10 @@ def get_ready_dataset(store: Store, project_id: str, dataset_id: str) -> Row[Any
 
 
 def load_dataset(store: Store, project_id: str, dataset_id: str) -> Dataset:
-    return store.load(get_ready_dataset(store, project_id, dataset_id).blob_id, Dataset.from_arrays)
+    row = get_ready_dataset(store, project_id, dataset_id)
+    dataset = store.load(row.blob_id, Dataset.from_arrays)
+    vars(dataset)["sha256"] = row.summary["sha256"]  # spares each experiment a pass over the values
+    return dataset
 
 
 def dataset_bytes(store: Store, project_id: str, dataset_id: str) -> int:

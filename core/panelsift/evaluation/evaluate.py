@@ -27,6 +27,7 @@ def evaluate(recipes: Mapping[str, Recipe], folds: Iterable[Fold], part: Part = 
         for name, recipe in recipes.items():
             if not part.number or recipe.divisible_work(fold):
                 records[name].append(recipe.held_out(fold, part))
+        fold.forget()
     return {name: _stacked(own) for name, own in records.items()}
 
 

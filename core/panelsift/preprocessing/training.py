@@ -40,6 +40,10 @@ class Memo:
             self._found[key] = function(self, *arguments)
         return self._found[key]
 
+    def forget(self) -> None:
+        """What was found may refer back to this, and would then hold its large arrays until a garbage collection."""
+        self._found.clear()
+
 
 class Presence(NamedTuple):
     """What the presence filter can say before it knows the training set."""
@@ -205,8 +209,11 @@ class Scaled:
     places: Ints
 
     def apply(self, rows: Ints) -> Floats:
-        blocks = np.array_split(rows, -(-len(rows) * len(self.places) // _BLOCK) or 1)
-        return np.vstack([self.chain.apply(self.measured[block].take(self.places, axis=1)) for block in blocks])
+        height = max(1, _BLOCK // len(self.places))
+        x = np.empty((len(rows), len(self.places)), self.measured.dtype)
+        for block in (slice(start, start + height) for start in range(0, len(rows), height)):
+            x[block] = self.chain.apply(self.measured[rows[block]].take(self.places, axis=1))
+        return x
 
     def narrowed(self, positions: Ints) -> Self:
         x = self.x.take(positions, axis=1).astype(np.float64, copy=False)
