@@ -52,6 +52,11 @@ def timed(stack: Stack, spec: dict[str, Any], *, is_long: bool = False) -> tuple
     return seconds, stack.wait(experiment_id)
 
 
+def estimate(stack: Stack, spec: dict[str, Any]) -> float:
+    answer = stack.http.post("/v1/experiments", params={"dry_run": True}, json=spec).raise_for_status()
+    return answer.json()["estimated_seconds"]
+
+
 def n_folds(experiment: dict[str, Any]) -> int:
     return experiment["spec"]["nested"]["folds"] * experiment["spec"]["nested"]["repeats"]
 
@@ -64,7 +69,7 @@ def two_classes(stack: Stack, n_samples: int, n_features: int, n_timed: int) -> 
     others = {kind: timed(stack, search | {"kind": kind}, is_long=True)[0] for kind in others}
     theirs = peer_seconds("nested_lasso.py", n_samples, n_features, "classes", n_folds(experiment), n_timed)
     show_ratio(f"{n_samples:,} x {n_features:,}, {n_folds(experiment)} folds", ours, "scikit-learn", theirs)
-    print(f"  estimated at {experiment['estimated_seconds']:.3g} s; a slot's peak {peak:,.0f} MB")
+    print(f"  estimated at {estimate(stack, search):.3g} s; a slot's peak {peak:,.0f} MB")
     print(f"  with three covariates: {adjusted:.3g} s, {adjusted / ours:.2f} times as long")
     for kind, seconds in others.items():
         print(f"  {kind}: {seconds:.3g} s")
@@ -76,12 +81,12 @@ def survival(stack: Stack) -> None:
     (ours, experiment), plain = timed(stack, search | SURVIVAL), timed(stack, search)[0]
     theirs = peer_seconds("nested_lasso.py", 300, 3000, "survival", n_folds(experiment), 5)
     show_ratio(f"Survival, 300 x 3,000, {n_folds(experiment)} folds", ours, "scikit-survival", theirs)
-    print(f"  estimated at {experiment['estimated_seconds']:.3g} s; {ours / plain:.2f} times as long as two classes")
+    print(f"  estimated at {estimate(stack, search | SURVIVAL):.3g} s; {ours / plain:.2f} times that of two classes")
 
 
 def twelve_classes(stack: Stack) -> None:
-    ours, experiment = timed(stack, stored_study(stack, 500, 3000) | {"label": {"column": "subtype"}})
-    print(f"Twelve classes, 500 x 3,000: {ours:.3g} s; estimated at {experiment['estimated_seconds']:.3g} s")
+    search = stored_study(stack, 500, 3000) | {"label": {"column": "subtype"}}
+    print(f"Twelve classes, 500 x 3,000: {timed(stack, search)[0]:.3g} s; estimated at {estimate(stack, search):.3g} s")
 
 
 def main() -> None:

@@ -1,9 +1,11 @@
 """Simulated studies with planted markers, for the demo and for checks with a known answer."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from panelsift.base.groups import codes
 from panelsift.base.randomness import stream
 from panelsift.data.dataset import Dataset
 
@@ -37,6 +39,20 @@ def simulate_study(
     )
 
 
-def demo_study() -> Dataset:
-    """The study that the demo and the console offer, with markers strong enough for every search to find."""
-    return simulate_study(effect=1.5)
+def demo_study(seed: int = 0) -> Dataset:
+    """The study that the demo and the console offer: 246 plasma proteins of cohorts A, B and C.
+
+    Proteins move together in twelve pathways, of which cancer raises one a little. All share technical noise, each
+    cohort has its own bias, and the faintest values are missing. Each planted marker differs between the classes by
+    1.5 standard deviations of its own noise, which the shared noise brings down to about 1.
+    """
+    plain, rng = simulate_study(effect=1.5, seed=seed), stream(seed, "shared noise")
+    (n_samples, n_features), cohorts = plain.values.shape, codes(plain.column("study"))
+    pathways = rng.normal(size=(n_samples, 12))
+    pathways[:, 0] += 0.5 * (np.array(plain.column("diagnosis")) == "cancer")
+    biology = pathways[:, rng.integers(12, size=n_features)] * rng.uniform(0.3, 1.0, n_features)
+    # How much was loaded moves every protein one way. Storage and haemolysis move each in its own.
+    technical = rng.normal(size=(n_samples, 3)) @ rng.normal([[0.6], [0], [0]], [[0.15], [0.4], [0.4]], (3, n_features))
+    bias = rng.normal(0, 0.2, (3, n_features))[cohorts]
+    values = (plain.values * np.exp2(0.6 * (biology + technical + bias))).round(1)
+    return replace(plain, values=np.where(values < np.quantile(values, 0.03), np.nan, values))

@@ -42,7 +42,9 @@ def test_the_demo_needs_no_service_and_leaves_only_its_report(tmp_path):
     environment |= {"PANELSIFT_DATA_DIR": str(tmp_path / "data"), "TMPDIR": str(temporary)}
     done = subprocess.run([PANELSIFT, "demo"], cwd=work, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert re.search(r"simulated.*AUC.* 0\.[789].*201,376 panels.*Planted markers", done.stdout, re.S)
+    assert re.search(
+        r"simulated.*AUC.* 0\.[789].*201,376 panels.*Planted markers.*network.*cohort B", done.stdout, re.S
+    )
     assert "100%" in done.stderr and f"Report: {work / 'panelsift-report-demo.html'}" in done.stdout
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["panelsift-report-demo.html"]
 
