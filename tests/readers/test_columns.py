@@ -284,3 +284,31 @@ def test_a_long_table_may_have_many_columns(load):
     header = ["sample", "protein", "value", *(f"c{number}" for number in range(200))]
     rows = [["S1", "A", 1.5, *[1] * 200], ["S1", "B", 2.5, *[1] * 200]]
     same(load(text([header, *rows]), layout="long"), ["S1"], ["A", "B"], [[1.5, 2.5]])
+
+
+WIDE = np.random.default_rng(2).normal(12, 1, (24, 40))
+AGES = np.random.default_rng(3).integers(40, 90, 24)
+
+
+@pytest.mark.parametrize(
+    ("values", "cells"),
+    [
+        (WIDE, AGES),
+        (2**WIDE, AGES * 7),
+        ((2**WIDE).round(), 45000 + 9 * AGES),
+        ((2**WIDE).round(), 1900 + AGES),
+        ((2**WIDE).round(), np.arange(301, 325)),
+    ],
+    ids=["age among logs", "id among intensities", "days", "years", "run order"],
+)
+def test_whole_numbers_unlike_the_measurements_are_annotations(load, values, cells):
+    proteins = [f"G{number}X" for number in range(40)]
+    rows = ([f"S{row}", *values[row].tolist(), int(cell)] for row, cell in enumerate(cells))
+    dataset = load(text([["sample", *proteins, "Wert"], *rows]))
+    assert (dataset.features, codes(dataset)) == (proteins, ["columns_set_aside"])
+
+
+def test_an_abundant_protein_that_lost_its_fractions_stays_a_feature(load):
+    values = np.c_[2**WIDE, (2 ** (WIDE[:, 0] + 12)).round()]
+    rows = ([f"S{row}", *cells] for row, cells in enumerate(values.tolist()))
+    assert len(load(text([["sample", *(f"G{number}X" for number in range(41))], *rows])).features) == 41

@@ -18,6 +18,7 @@ from panelsift.readers.tables.table import Table
 
 MAX_CODE = 10
 MIN_INDEX_ROWS = 8
+MIN_WHOLE_ROWS = 12
 # The reasons for which a variable is an annotation, as the user sees them.
 CHOSEN, NAMED, WORDS, UNNAMED, CODES, INDEX = "option", "name", "text", "no name", "codes", "row index"
 SERIAL, UNIT, DATES, WHOLE = "serial number", "unit", "dates", "whole numbers"
@@ -25,7 +26,7 @@ SEEN = {
     CODES: "a few whole numbers",
     INDEX: "a count of the rows",
     DATES: "dates",
-    WHOLE: "codes or serial numbers among fractions",
+    WHOLE: "serial numbers, or whole numbers among fractions",
     UNIT: "a unit or ratio in the name, which the others lack",
 }
 _DAY, _MONTH, _YEAR = "(?:0[1-9]|[12][0-9]|3[01])", "(?:0[1-9]|1[0-2])", "(?:19|20)[0-9]{2}"
@@ -150,25 +151,33 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
     fractional = varied & ~whole
     is_rare = len(large) <= min(10, fractional.sum() / 3)
     among_logs = fractional.sum() >= 20 and np.quantile(highest[fractional], 0.75) < LARGEST_LOG
+    # No intensity varies as little as a study's dates do.
+    is_narrow = (highest < 1.05 * lowest) & (len(values) >= MIN_WHOLE_ROWS)
     for index in np.flatnonzero(numeric & (lowest > MAX_CODE) & (whole | (among_logs & (lowest >= 1000)))).tolist():
-        if not is_rare and lowest[index] < 1e6:
+        if not (is_rare or is_narrow[index]) and lowest[index] < 1e6:
             continue
         numbers = values[~np.isnan(values[:, index]), index]
         has_few_levels = 2 <= len(np.unique(numbers)) <= min(MAX_CODE, len(numbers) / 4) if is_rare else False
-        if _are_dates(numbers, is_rare):
+        if _are_dates(numbers, is_rare or is_narrow[index]):
             found[index] = DATES
         elif is_rare and whole[index] and (has_few_levels or (among_logs and lowest[index] >= 1000)):
             found[index] = WHOLE
+    if is_rare and fractional.sum() >= max(20, 10 * len(large)):
+        # Only the largest measurements lose their fractions, to a limit on the digits.
+        for index in large:
+            is_full = np.count_nonzero(np.nan_to_num(values[:, index])) >= max(MIN_WHOLE_ROWS, len(values) / 2)
+            if is_full and (among_logs or highest[index] < np.quantile(highest[fractional], 0.9)):
+                found.setdefault(index, WHOLE)
     if len(values) >= MIN_INDEX_ROWS:
-        for index in np.flatnonzero(whole & np.isin(lowest, (0, 1)) & (highest - lowest == len(values) - 1)).tolist():
+        for index in np.flatnonzero(whole & (highest - lowest == len(values) - 1)).tolist():
             if (np.diff(np.sort(values[:, index])) == 1).all():
-                found[index] = INDEX
+                found[index] = INDEX if lowest[index] in (0, 1) else WHOLE
     return found if len(found) < numeric.sum() else {}
 
 
-def _are_dates(numbers: Floats, among_fractions: bool) -> bool:
-    """Eight digits seldom all make a date by chance. Fewer count only where few other columns are whole numbers."""
-    if among_fractions and len(numbers) >= 6:
+def _are_dates(numbers: Floats, stand_out: bool) -> bool:
+    """Eight digits seldom all make a date by chance. Fewer count only where the column is unlike the others."""
+    if stand_out and len(numbers) >= 6:
         if any(low < numbers.min() < numbers.max() < high for low, high in DATE_RANGES):
             return True
         if all(re.fullmatch(f"[0-9]{{2}}{_MONTH}{_DAY}", f"{number:.0f}") for number in numbers):
