@@ -43,3 +43,10 @@ OTHERS = {
 def test_other_zeros_are_measurements(load, kind):
     values, rows = with_zeros(OTHERS[kind])
     np.testing.assert_array_equal(load(text(rows)).measured, values)
+
+
+@pytest.mark.parametrize(("values", "is_missing"), [(LOG2, True), (OTHERS["npx"], False)])
+def test_logged_intensities_without_a_zero_still_say_what_one_would_mean(load, values, is_missing):
+    header = ["sample", *(f"G{column}" for column in range(SHAPE[1]))]
+    dataset = load(text([header, *([f"S{row}", *cells] for row, cells in enumerate(values.tolist()))]))
+    assert (dataset.zeros_missing, dataset.below_limit, codes(dataset)) == (is_missing, False, [])

@@ -31,7 +31,10 @@ def with_false_zeros_flagged(dataset: Dataset, notes: Notes) -> Dataset:
     ):
         return dataset
     zeros = values == 0
-    if not zeros.any() or not zeros[:, np.fmin.reduce(values, axis=0, where=~zeros, initial=np.inf) >= LEAST_LOG].any():
+    if not zeros.any():
+        # A model of these values may yet be sent a zero.
+        return replace(dataset, zeros_missing=True)
+    if not zeros[:, np.fmin.reduce(values, axis=0, where=~zeros, initial=np.inf) >= LEAST_LOG].any():
         return dataset
     notes.warn(
         "zeros_as_missing",
