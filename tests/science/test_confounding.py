@@ -134,3 +134,14 @@ def test_an_excellent_marker_is_no_copy_and_an_incredible_one_gets_a_warning():
     for question, exact in ((NUMBER, SCORE), (SURVIVAL, np.log(TIME))):
         assert admitted(question, exact + 0.6 * NOISE[:, 0]) == {}
         assert list(admitted(question, exact + 0.15 * NOISE[:, 0])) == ["feature_reveals_label"]
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%m/%d/%y 10:30", "day_%j"])
+def test_a_batch_of_dates_or_numbered_runs_is_tested_in_its_order(form):
+    days = np.datetime64("2021-01-20") + AGE.argsort(kind="stable").argsort()
+    assert BATCH in admitted(LABEL, batch="when", when=[day.strftime(form) for day in days.tolist()])
+
+
+def test_a_few_words_among_the_ages_do_not_hide_them():
+    ages = ["unknown", *(">80" if age > 80 else age for age in AGE[1:])]
+    assert admitted(LABEL, age=ages)["annotation_predicts_label"].startswith("'age' alone predicts")

@@ -256,3 +256,10 @@ def test_real_studies_are_judged_from_their_values_alone(reference_data, path, l
             guard(dataset)
     else:
         assert list(guard(dataset)) == outcome
+
+
+def test_pairs_in_a_small_assay_are_refused_when_their_outcomes_agree():
+    who = np.arange(80) // 2
+    values = 0.55 * noise(40, 8, seed=3)[who] + 0.83 * noise(80, 8, seed=4)
+    with pytest.raises(InputError, match="Column 'kod'"):
+        guard(table(values, who < 20, kod=[f"R{person:02}" for person in who]))

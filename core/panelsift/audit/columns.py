@@ -13,6 +13,9 @@ from panelsift.data.vocabulary import names_a_batch, names_a_subject
 from panelsift.study.study import Study
 
 _ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
+_YEAR_LAST = re.compile(r"(\d\d?)[-./](\d\d?)[-./](\d{4}|\d\d)\b")
+# `>89` and `67 y`; and `run_12`, which counts only as a batch, since ids look the same.
+_AMOUNT, _NUMBERED = re.compile(r"[<>=~\u2264\u2265 ]*(\d+(?:\.\d+)?)\D*$"), re.compile(r".*?(\d+)\D*$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,23 @@ class Coded:
         code_of = {level: code for code, level in enumerate(levels)}
         code_of_cell: dict[str | None, int] = {cell: code_of[level] for cell, level in spelled.items()}
         return cls(name, levels, np.array([code_of_cell.get(cell, -1) for cell in cells], dtype=np.int64), numbers)
+
+    def graded(self, *, is_batch: bool) -> Self:
+        """Text as numbers, where nearly all of it is dates or holds a number. The other cells count as empty."""
+        if self.numbers is not None:
+            return self
+        dates = np.array(
+            [match.groups() if (match := _YEAR_LAST.match(text)) else [np.nan] * 3 for text in self.levels]
+        )
+        first, second, year = dates.astype(np.float64).reshape(-1, 3).T
+        numbers = 372 * year + (31 * first + second if (second > 12).any() else 31 * second + first)
+        if np.isnan(numbers).mean() > 0.2:
+            matches = map((_NUMBERED if is_batch else _AMOUNT).match, self.levels)
+            numbers = np.array([float(match[1]) if match else np.nan for match in matches])
+        if not (distinct := np.unique(numbers[np.isfinite(numbers)])).size or np.isfinite(numbers).mean() < 0.8:
+            return self
+        codes = np.append(np.where(np.isfinite(numbers), distinct.searchsorted(numbers), -1), -1)[self.codes]
+        return type(self)(self.name, [f"{number:g}" for number in distinct], codes, distinct)
 
     @cached_property
     def known(self) -> Ints:

@@ -60,6 +60,12 @@ class _Judge:
     def target(self) -> Floats:
         return self.outcome.target()
 
+    def read(self, name: str, is_batch: bool) -> Coded:
+        """Text with too many values for a category may still have an order."""
+        column = Coded.of(self.study, name, self.places)
+        is_category = len(column.levels) <= (len(column.known) / 2 if is_batch else _MOST_LEVELS)
+        return column if is_category else column.graded(is_batch=is_batch)
+
     def measure(self, column: Coded, is_batch: bool) -> Confounding | None:
         """None where the column or the outcome is constant, or a category has nearly as many values as subjects."""
         subjects = self.study.subjects[self.places]
@@ -93,7 +99,7 @@ def measure_confounding(study: Study, batches: list[str]) -> tuple[list[Confound
     judge = _Judge(study, evenly_spaced(len(study), _MOST_SAMPLES))
     distinct: dict[bytes, Coded] = {}
     for name in batches:  # of those that group the samples alike, the first
-        column = Coded.of(study, name, judge.places)
+        column = judge.read(name, is_batch=True)
         first_places = np.unique(column.codes, return_index=True, return_inverse=True)
         grouping = first_places[1][first_places[2]]
         distinct.setdefault((grouping if column.numbers is None else column.codes).tobytes(), column)
@@ -101,7 +107,7 @@ def measure_confounding(study: Study, batches: list[str]) -> tuple[list[Confound
     names = [name for name in sorted(study.dataset.annotations) if name not in skipped and not names_an_id(name)]
     clinical = [
         column
-        for column in (Coded.of(study, name, judge.places) for name in names)
+        for column in (judge.read(name, is_batch=False) for name in names)
         if len(column.known) >= len(judge.places) / 2
         and (column.numbers is not None or len(column.levels) <= _MOST_LEVELS)
         # That all cases are men looks like a recoding of the label, and is the worst confounding there is.

@@ -24,6 +24,8 @@ _LARGEST_SUBJECT = 20
 _PURE = 0.8
 # The share of the variance that a pair has in common, and by how many standard errors it must exceed chance.
 _ALIKE, _ERRORS = 0.04, 4.0
+# Few columns are pure in outcome, so less is asked of those.
+_ERRORS_IF_PURE = 2.5
 _MOST_PAIRS = 4000
 # Numeric ids may have been read as features. They stand at either end of the table.
 _FEATURES_AT_AN_END = 10
@@ -98,7 +100,9 @@ def measure_repeats(study: Study, profiles: Profiles, column: Coded) -> Repeats 
     baseline = max(float(beside.mean()), 0.0)
     resemblance = (float(within.mean()) - baseline) / max(1 - baseline, 1e-6)
     error = float(np.r_[beside, apart].std()) * np.sqrt(1 / len(within) + (baseline > 0) / len(beside))
-    is_alike = resemblance > _ALIKE and within.mean() - baseline > _ERRORS * error
+    is_rare = len(within) * np.log(max(by_chance, 1e-9)) < np.log(0.01)
+    errors = _ERRORS_IF_PURE if agreement >= _PURE and is_rare else _ERRORS
+    is_alike = resemblance > _ALIKE and within.mean() - baseline > errors * error
 
     # Chance must not explain it: among three repeats, or where nearly everyone is of one class.
     is_telling = len(within) * np.log(max(by_chance, 1e-9)) < np.log(1e-6) and of_neighbours < 0.5
