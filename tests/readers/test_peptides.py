@@ -245,3 +245,9 @@ def test_training_runs_stay_used_when_they_are_polished_with_other_runs(load, mo
     with pytest.raises(InputError, match="10 "):
         panelsift.run(EVALUATION, upload(load, mixed, "b"), model=model)
     assert panelsift.run(EVALUATION, upload(load, cohort(2), "b"), model=model).result.samples.used == 40
+
+
+def test_an_intensity_of_one_is_a_peptide_that_was_not_quantified(load):
+    logs = np.array([[24], [21], [18], [15]]) - (np.arange(12) >= 6)
+    logs[2:, 6:] = 0
+    np.testing.assert_allclose(np.ptp(load(msstats({"P1": logs})).values), 1)

@@ -18,6 +18,8 @@ from panelsift.readers.tables.annotations import annotations
 from panelsift.readers.tables.numbers import NO_TEXT, looks_like_number
 from panelsift.readers.tables.table import Table
 
+LARGEST_RATIO = 10_000
+
 
 def read_long(table: Table, export: LongExport) -> Dataset:
     options = table.options
@@ -65,6 +67,10 @@ def read_long(table: Table, export: LongExport) -> Dataset:
     usable = (rows["feature"] >= 0) & (rows["value"] > 0 if export.zero_is_missing else ~np.isnan(rows["value"]))
     summary = None
     if export.rows == "peptides":
+        # Like zero, an intensity of 1 stands for a peptide that was not quantified. A ratio may well be 1.
+        ones = rows["value"] == 1
+        if ones.any() and options.summary != "median" and np.fmax.reduce(rows["value"]) > LARGEST_RATIO:
+            usable, has_zeros = usable & ~ones, True
         conditions = scan.samples.columns.get("Condition", [None] * len(keep_sample))
         is_reference = np.array([(cell or "").lower() == export.reference for cell in conditions])
         for name, wanted in (("sample", keep_sample | is_reference), ("feature", keep_feature)):
