@@ -66,8 +66,8 @@ class Trial(NamedTuple):
             found["lead"] = panel.lead(rival.without_luck() if self.has_covariates else rival)[1]
         return found | {name: interval for name, (_, interval) in rates(panel).items()}
 
-    def covers(self, **constants: float) -> dict[str, bool]:
-        return {name: low <= self.truth[name] <= high for name, (low, high) in self.intervals(**constants).items()}
+    def covers(self) -> dict[str, bool]:
+        return {name: low <= self.truth[name] <= high for name, (low, high) in self.intervals().items()}
 
 
 def rates(scored: Scored) -> dict[str, Any]:

@@ -33,24 +33,29 @@ def row(cells: Iterable[object]) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def coverage(trials: list[Trial], **constants: float) -> dict[str, float]:
-    covered = [one.covers(**constants) for one in trials]
-    return {name: np.mean([one[name] for one in covered]) for name in covered[0]}
+def measure(trials: list[Trial], *constants: float) -> dict[str, np.ndarray]:
+    """For each kind of interval: its lower ends, its upper ends and the truths."""
+    found = [(one.intervals(*constants), one.truth) for one in trials]
+    return {name: np.array([(*ends[name], truth[name]) for ends, truth in found]).T for name in found[0][0]}
+
+
+def coverage(low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> float:
+    return float(((low <= truth) & (truth <= high)).mean())
 
 
 def describe(scenario: Scenario, trials: list[Trial]) -> None:
     truth = {name: np.array([one.truth[name] for one in trials], dtype=float) for name in trials[0].truth}
-    intervals, covered = [one.intervals() for one in trials], coverage(trials)
+    measured = measure(trials)
     estimates, chance = [one.reported[0].primary for one in trials], trials[0].reported[0].outcome.chance
-    low, high = np.array([one["metric"] for one in intervals]).T
+    low, high, _ = measured["metric"]
     means = [truth["metric"], truth.get("selection score"), estimates, high - low]
     row(
         [
             *vars(scenario).values(),
             *("" if values is None else f"{np.mean(values):.3f}" for values in means),
-            *(f"{covered[name]:.1%}" if name in covered else "" for name in INTERVALS),
+            *(f"{coverage(*measured[name]):.1%}" if name in measured else "" for name in INTERVALS),
             f"{(low > chance).mean():.1%}",
-            f"{np.mean([one['lead'][0] > 0 for one in intervals]):.1%}" if "lead" in covered else "",
+            f"{(measured['lead'][0] > 0).mean():.1%}" if "lead" in measured else "",
             *(f"{np.nanmedian(truth[name]):.2f}" if name in truth else "" for name in ("slope", "in the large")),
         ]
     )
@@ -60,13 +65,10 @@ def compare_constants(by_scenario: list[list[Trial]]) -> None:
     """The constants are the narrowest pair under which intervals cover in every scenario."""
     resampled = [trials for trials in by_scenario if trials[0].shape]
     row(["OVERLAP", "LUCK", "Mean width", "Most often too high", *(f"Least coverage: {name}" for name in INTERVALS)])
-    for overlap, luck in [(1, 20), (1.5, 0), (1.5, 10), (1.5, 20), (1.5, 30), (2, 20)]:
-        covered = [coverage(trials, overlap=overlap, luck=luck) for trials in resampled]
-        bounds = np.array(
-            [[(*one.intervals(overlap, luck)["metric"], one.truth["metric"]) for one in trials] for trials in resampled]
-        )
-        low, high, truth = bounds.transpose(2, 0, 1)
-        least = (f"{min(one.get(name, 1) for one in covered):.1%}" for name in INTERVALS)
+    for overlap, luck in [(1, 25), (1.5, 0), (1.5, 15), (1.5, 25)]:
+        measured = [measure(trials, overlap, luck) for trials in resampled]
+        low, high, truth = np.stack([one["metric"] for one in measured], axis=1)
+        least = (f"{min(coverage(*one[name]) for one in measured if name in one):.1%}" for name in INTERVALS)
         row([overlap, luck, f"{(high - low).mean():.3f}", f"{(low > truth).mean(axis=1).max():.1%}", *least])
 
 

@@ -14,7 +14,7 @@ from panelsift.study.study import Study
 # Splits share their training samples, so repeats cannot average all of the error away (Nadeau and Bengio 2003).
 OVERLAP = 1.5
 # The reported model also learns from the share that a split held out, and may find markers that the splits missed.
-LUCK = 20.0
+LUCK = 25.0
 
 
 def allowances(share: float, n_splits: int, overlap: float = OVERLAP, luck: float = LUCK) -> tuple[float, float]:
