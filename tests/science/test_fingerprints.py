@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from panelsift.data.dataset import Dataset
-from panelsift.data.fingerprints import all_marks, development_marks, recognised, share_samples
+from panelsift.data.fingerprints import all_marks, development_marks, recognised, rounded_copies, share_samples
 
 PANEL = ["f3", "f11", "f20", "f21", "f38"]
 
@@ -123,3 +123,15 @@ def test_the_marks_of_a_large_study_are_few_and_cover_every_sample():
     assert len(marks) <= 20_000 + 10_000
     assert len(recognised(marks, dataset, rows_of(dataset), [PANEL])) >= 19_990
     assert n_recognised(dataset, table(np.exp2(logs(1, 20_000, 40)))) == 0
+
+
+@pytest.mark.parametrize(("panel", "decimals"), [(["f3"], 3), (["f3"], 2), (["f3", "f11"], 1)])
+def test_a_marker_or_two_rounded_are_recognised_beside_their_origin(panel, decimals):
+    first = table(logs(0, n=60))
+
+    def n_copies(values):
+        again = cut(table(values.round(decimals)[::-1]), panel)
+        return len(rounded_copies(first, rows_of(first), again, rows_of(again), panel))
+
+    assert n_copies(first.values) > 50
+    assert not any(n_copies(logs(seed, n=40 * seed)) for seed in range(1, 20))

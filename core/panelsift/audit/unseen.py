@@ -12,7 +12,7 @@ from panelsift.base.errors import InputError, quoted
 from panelsift.base.groups import codes, evenly_spaced
 from panelsift.base.schema import Finding, Ints
 from panelsift.data.dataset import Column, Dataset
-from panelsift.data.fingerprints import are_exact, development_marks, recognised
+from panelsift.data.fingerprints import are_exact, development_marks, recognised, rounded_copies
 from panelsift.models.model import Model
 from panelsift.outcomes import Classes
 from panelsift.study.design import Design
@@ -38,7 +38,10 @@ def check_unseen(model: Model, design: Design, study: Study, origin: Dataset | N
         in_origin = recognised(marks, origin, np.arange(len(origin.samples)), panels)
         if len(in_origin) and are_exact(marks):
             marks = [*marks, *development_marks(origin, in_origin, model.features)]
-    if len(reused := recognised(marks, dataset, study.rows, panels)):
+    reused = recognised(marks, dataset, study.rows, panels)
+    if origin is not None and len(in_origin) and not len(reused):
+        reused = rounded_copies(origin, in_origin, dataset, study.rows, model.features)
+    if len(reused):
         raise InputError(
             f"At least {len(reused)} of these samples helped to make the model, so they would flatter it: "
             f"{quoted(dataset.samples[row] for row in reused)}. "

@@ -101,6 +101,22 @@ def recognised(marks: Collection[str], dataset: Dataset, rows: Ints, panels: Pan
     return rows[found]
 
 
+def rounded_copies(origin: Dataset, known: Ints, dataset: Dataset, rows: Ints, panel: Sequence[str]) -> Ints:
+    """Those of the rows that equal the origin's `known` ones at some rounding, far more often than those equal another.
+
+    Finds a cohort that was cut to a marker or two and rounded, which leaves too little for a mark of each sample.
+    """
+    common = [[name for name in panel if name in origin.feature_index and name in dataset.feature_index]]
+    for old, new in zip(_signatures(origin, known, common), _signatures(dataset, rows, common), strict=True):
+        for theirs, own in zip(old.hashes, new.hashes, strict=True):
+            n_tied = len(theirs) - (np.unique(theirs, return_counts=True)[1] == 1).sum()
+            # The chance is doubled, for it is an estimate. Samples with one value between them are one coincidence.
+            chance, matched = min(2 * (n_tied + 3) / len(theirs), 1), np.isin(np.unique(own), theirs)
+            if bdtrc(matched.sum() - 1, len(matched), chance) < 1e-6:
+                return rows[np.isin(own, theirs)]
+    return rows[:0]
+
+
 def are_exact(marks: Collection[str]) -> bool:
     """Whether any rounding would hide these samples, as it does from the marks of release 0.1.0."""
     return all(len(mark) == _EXACT_LENGTH for mark in marks)
