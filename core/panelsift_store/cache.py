@@ -1,5 +1,6 @@
 """Keeps recently used values that never change, such as datasets and plans."""
 
+import gc
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -52,4 +53,7 @@ class Cache:
     def trim(self) -> None:
         """Come within the bound."""
         with self._lock:
+            had_large = bool(self._large)
             self._large.clear()
+        if had_large:
+            gc.collect()  # the collector counts objects, not bytes, and would leave a cycle that holds gigabytes

@@ -1,6 +1,7 @@
 """A slot: a Celery worker process that runs one shard at a time, and a thread that keeps its lease."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -135,6 +136,8 @@ class Slot:
     def _compute(self, claim: Claim, started: float) -> Claim | None:
         store = self._store
         check_memory(store.settings, claim.job.memory_bytes)
+        if claim.job.memory_bytes > store.settings.cache_bytes:
+            gc.collect()  # the last step's copies may still be held in a cycle
         if claim.performs_task:
             answer = perform_task(store, self._spool, claim)
             with answer.stage(store.database) as bulk:
