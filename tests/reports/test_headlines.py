@@ -92,8 +92,10 @@ def test_covariates_whose_part_was_not_measured_are_named():
 
 def test_required_features_alone_are_given():
     result = panelsift.run(SEARCH | {"required_features": ["age"]}, study(effect=0, age=2.5)).result
-    assert f"age would give {result.baselines.required_only.auc:.2f}, and they are not shown to add" in result.headline
+    assert result.headline.startswith("These data do not show that the other markers add to age")
+    assert f"against {result.baselines.required_only.auc:.2f} without them" in result.headline
     marker = worded(SEARCH | {"required_features": ["MARKER1"]}, study())
+    assert re.search(r"The other markers add \+0\.\d+ \(.*\) to the 0\.\d+ of MARKER1 alone", marker)
     assert marker.endswith("only if MARKER1 was not chosen on these samples.")
 
 

@@ -52,12 +52,15 @@ def _search(result: PanelSearchResult, spec: Any, inputs: Inputs) -> str:
     works = _beats_chance(result.outcome, estimate.ci)
     finding = _finding(panel, _task(spec, result.classes), figure, works, spec, inputs, baselines.covariates_only)
     alone = None
-    if required := baselines.required_only:
-        others = "add to that" if required.panel_is == "ahead" else "are not shown to add to that"
-        alone = (
-            f"without the other markers, {_named(inputs, spec.required_features)} would give "
-            f"{decimal(required.primary)}, and they {others} ({_gain(required)})"
-        )
+    if works and (required := baselines.required_only):
+        names, value = _named(inputs, spec.required_features), decimal(required.primary)
+        if required.panel_is == "ahead":
+            alone = f"the other markers add {_gain(required)} to the {value} of {names} alone"
+        else:
+            finding = (
+                f"these data do not show that the other markers add to {names}: the whole panel has {figure}, "
+                f"against {value} without them, a change of {_gain(required)}"
+            )
     conditions = [_threshold(result, estimate), *_confounders(result), alone, _chosen(spec, inputs)]
     return _joined(finding, conditions if works else [])
 
@@ -70,7 +73,7 @@ def _cross_validation(result: CrossValidationResult, spec: Any, inputs: Inputs) 
         if not (clear := sum(_is_accurate(pair.estimate) for pair in pairs)):
             return "These data do not show that any pair of classes can be told apart."
         share = "all" if clear == len(pairs) else f"{clear} of the"
-        mean = f"the mean accuracy over all pairs is {percent(estimate.accuracy, 0)}"
+        mean = f"the mean accuracy over all pairs is {percent(estimate.accuracy, 0)}{_owed(spec, inputs)}"
         return _joined(f"{share} {len(pairs)} pairs of classes can be told apart; {mean}", conditions)
     best, works = result.cells[estimate.cell or 0], _is_accurate(estimate)
     what, task = f"a classifier of {counted(best.n_features, 'feature')}", _task(spec, best.classes)
@@ -175,12 +178,16 @@ def _finding(what: str, task: str, figure: str, works: bool, spec: Any, inputs: 
     if not works:
         return f"these data do not show that {what} {task}: {figure} does not rule out chance"
     if added is None:
-        unmeasured = f", which may be owed to {covariates} in the model" if covariates else ""
-        return f"{what} {task} with {figure}{unmeasured}"
+        return f"{what} {task} with {figure}{_owed(spec, inputs)}"
     gain = f"{signed(added.lead)} in {OUTCOMES[_outcome_type(spec)].metric_name} ({signed_range(added.lead_ci)})"
     if added.panel_is == "ahead":
         return f"added to {covariates}, {what} {task} with {figure}, a gain of {gain} over the covariates alone"
     return f"these data do not show that {what} adds to {covariates}: together they have {figure}, a change of {gain}"
+
+
+def _owed(spec: Any, inputs: Inputs) -> str:
+    """For a figure that has no covariates-only figure to stand beside."""
+    return f", which may be owed to {_named(inputs, spec.covariates)} in the model" if spec.covariates else ""
 
 
 def _outcome_type(spec: Any) -> str:
@@ -215,7 +222,7 @@ def _accuracy(estimate: AccuracyEstimate) -> str:
 
 
 def _gain(lead: Lead) -> str:
-    return f"{signed(lead.lead)}, interval {signed_range(lead.lead_ci)}"
+    return f"{signed(lead.lead)} ({signed_range(lead.lead_ci)})"
 
 
 def _rates(figures: Figures) -> str:

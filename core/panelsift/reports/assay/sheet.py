@@ -20,7 +20,6 @@ from panelsift.data.dataset import Dataset
 from panelsift.data.gene_sets import GeneSets
 from panelsift.data.names import short_names
 from panelsift.data.vocabulary import accessions
-from panelsift.learners.cox import FittedCox
 from panelsift.models.model import Model
 from panelsift.prediction import input_checks
 from panelsift.reports.assay.formulas import NO_CALL, Spreadsheet, spreadsheet_of, why_no_formula
@@ -96,11 +95,11 @@ def _names(model: Model, gene_sets: GeneSets | None) -> dict[str, str]:
 
 
 def _stats(model: Model) -> list[Stat]:
-    stats, last = [], model.recalibration or model.stages[0].classifier
+    stats = []
     if model.threshold is not None:
         stats.append(Stat("Cut-off", cutoff(model.threshold), f"this score or more is called {model.classes[1]}"))
-    if isinstance(last, FittedCox):
-        stats.append(Stat("Horizon", f"{last.horizon:g}", "the time that the risk refers to"))
+    if model.horizon is not None:
+        stats.append(Stat("Horizon", f"{model.horizon:g}", "the time that the risk refers to"))
     if model.most_missing is not None and model.markers:
         stats.append(Stat("May be missing", f"{model.most_missing} of {len(model.markers)}", "with more, no call"))
     if model.assay:

@@ -88,7 +88,7 @@ class ClassesReport(OutcomeReport):
         caption = sentences(
             f"A positive call is {self.classes[1]}.",
             f"Predictive values are at a prevalence of {percent(values.prevalence)}." if values else None,
-            "The last three are read off the ROC curve, and are not at the model's threshold."
+            "The last three are at other cut-offs than the model's, found on these predictions."
             if figures.specificity_at_sensitivity
             else None,
         )
