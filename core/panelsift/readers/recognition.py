@@ -21,7 +21,7 @@ from panelsift.readers.layouts.wide import read_wide
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
 from panelsift.readers.tables.stacked import chosen_table
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 
 def read_measurements(source: Source, options: UploadOptions, notes: Notes, sheet_ids: Collection[str]) -> Dataset:
@@ -46,7 +46,7 @@ def read_measurements(source: Source, options: UploadOptions, notes: Notes, shee
     return olink.with_quality(dataset, table) if export.format == "olink" else dataset
 
 
-def _export(table: Table, wanted: str) -> LongExport | WideExport | None:
+def _export(table: FileTable, wanted: str) -> LongExport | WideExport | None:
     def has(columns: tuple[str | tuple[str, ...], ...]) -> bool:
         return all(present(table, [choices] if isinstance(choices, str) else choices) for choices in columns)
 

@@ -13,7 +13,7 @@ from panelsift.base.schema import Bools, Floats
 from panelsift.data.dataset import Column
 from panelsift.data.vocabulary import SUMMARY_ROW, letters
 from panelsift.readers.tables.annotations import feature_info
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 # Where a field lists several columns, the first that the file has is used.
 Choices = tuple[str, ...]
@@ -64,7 +64,7 @@ class Export:
             self if lowest == highest else replace(self, logged=self.logged_if_small, zero_is_missing=bool(lowest == 0))
         )
 
-    def feature_columns(self, table: Table) -> dict[str, int]:
+    def feature_columns(self, table: FileTable) -> dict[str, int]:
         """The columns that `kept` and `named_features` look at."""
         wanted = [*self.second_id, *self.accession, *self.gene, *self.about]
         return present(table, wanted + [drop.column for drop in self.drops if drop.column and drop.what == "features"])
@@ -116,17 +116,17 @@ class LongExport(Export):
     reference: str | None = None
 
 
-def present(table: Table, wanted: Sequence[str]) -> dict[str, int]:
+def present(table: FileTable, wanted: Sequence[str]) -> dict[str, int]:
     """Those of the wanted columns that the table has, however they are punctuated."""
     found = table.columns_by_letters
     return {name: found[letters(name)] for name in wanted if letters(name) in found}
 
 
-def first_present(table: Table, choices: Choices, chosen: str | None = None) -> int | None:
+def first_present(table: FileTable, choices: Choices, chosen: str | None = None) -> int | None:
     return table.find(chosen) if chosen is not None else next(iter(present(table, choices).values()), None)
 
 
-def kept(table: Table, export: Export, what: str, ids: Column, columns: Mapping[str, Column]) -> Bools:
+def kept(table: FileTable, export: Export, what: str, ids: Column, columns: Mapping[str, Column]) -> Bools:
     """Which of these features or samples pass the export's rules. The rest go on record."""
     keep = np.ones(len(ids), dtype=bool)
     drops = [drop for drop in export.drops if drop.what == what]

@@ -16,12 +16,12 @@ from panelsift.readers.exports.long_scan import LongScan
 from panelsift.readers.exports.peptides import medians, summarise
 from panelsift.readers.tables.annotations import annotations
 from panelsift.readers.tables.numbers import NO_TEXT, looks_like_number
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 LARGEST_RATIO = 10_000
 
 
-def read_long(table: Table, export: LongExport) -> Dataset:
+def read_long(table: FileTable, export: LongExport) -> Dataset:
     options = table.options
     sample = first_present(table, export.sample_id, options.sample_id)
     feature = first_present(table, export.feature_id, options.feature_id)

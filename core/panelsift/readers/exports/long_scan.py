@@ -16,7 +16,7 @@ from panelsift.data.vocabulary import SUMMARY_ROW, is_named
 from panelsift.readers import limits
 from panelsift.readers.exports.description import EXCLUDED, LongExport, first_present, present
 from panelsift.readers.tables.numbers import TEXT
-from panelsift.readers.tables.table import Table, as_text
+from panelsift.readers.tables.table import FileTable, as_text
 
 Batch = Mapping[int, pl.Series]
 Codes = NDArray[np.int32]
@@ -30,7 +30,7 @@ MAX_LEVELS_A_SAMPLE = 20
 class Numbering:
     """Numbers the distinct combinations of some columns, and keeps other cells of the row where each first appears."""
 
-    def __init__(self, table: Table, keys: list[int], about: Mapping[str, int]) -> None:
+    def __init__(self, table: FileTable, keys: list[int], about: Mapping[str, int]) -> None:
         self._table, self.keys, self.about = table, list(dict.fromkeys(keys)), about
         self.codes: dict[tuple[str, ...], int] = {}
         self.columns: dict[str, Column] = {name: [] for name in about}
@@ -85,7 +85,7 @@ class Numbering:
 
 
 class LongScan:
-    def __init__(self, table: Table, export: LongExport, sample: int, feature: int, quantity: int) -> None:
+    def __init__(self, table: FileTable, export: LongExport, sample: int, feature: int, quantity: int) -> None:
         self.table, self.quantity, self._export = table, quantity, export
         channel = present(table, export.channel).values()
         self.has_channels = bool(channel)

@@ -15,7 +15,7 @@ from panelsift.readers.exports.protein_rows import quantity_columns, read_protei
 from panelsift.readers.files.grid import FrameGrid, Grid
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.tables.table import Table, tidy
+from panelsift.readers.tables.table import FileTable, tidy
 
 LATER_SECTIONS = {"PEH", "PSH", "SMH"}
 
@@ -35,7 +35,7 @@ def read_mztab(grid: Grid, name: str, options: UploadOptions, notes: Notes) -> D
             header = (number, row)
         rows.append(row if kind == "PRT" else [])
         limits.check_limit(name, number * max(len(header[1]), 25), limits.MAX_TEXT_CELLS, "cells of proteins")
-    table = Table(FrameGrid.of_rows(rows, len(header[1])), name, options, notes, header)
+    table = FileTable(FrameGrid.of_rows(rows, len(header[1])), name, options, notes, header)
     quantities = quantity_columns(table, vendors.MZTAB)
     if not quantities or first_present(table, vendors.MZTAB.feature_id) is None:
         raise InputError(

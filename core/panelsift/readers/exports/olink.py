@@ -18,7 +18,7 @@ from panelsift.readers.files.grid import Grid
 from panelsift.readers.notes import EXAMPLES, Notes
 from panelsift.readers.options import UploadOptions
 from panelsift.readers.tables.numbers import ABOVE_RANGE
-from panelsift.readers.tables.table import Table, tidy
+from panelsift.readers.tables.table import FileTable, tidy
 
 HEAD_ROWS = 12
 QC_COLUMN = re.compile(r"(?:QC.?Warning|Sample.?QC)(?: \((?P<panel>.*)\))?", re.IGNORECASE)
@@ -77,7 +77,7 @@ def read_olink_workbook(grid: Grid, name: str, options: UploadOptions, notes: No
         f"{title} ({panel})" if not assay and title and header.count(title) > 1 else title
         for title, panel, assay in zip(header, panels, found["OlinkID"], strict=True)
     ]
-    table = Table(grid, name, options, notes, (last, ["SampleID", *names[1:]]))
+    table = FileTable(grid, name, options, notes, (last, ["SampleID", *names[1:]]))
     table.numbers.reads_limits = True
     about: dict[str, Column] = {title: [cells[column] or None for column in measured] for title, cells in found.items()}
     export = replace(QUANTIFIED if kind else NPX, about=(*NPX.about, "Panel"))
@@ -91,7 +91,7 @@ def read_olink_workbook(grid: Grid, name: str, options: UploadOptions, notes: No
     return with_quality(dataset, table)
 
 
-def with_quality(dataset: Dataset, table: Table) -> Dataset:
+def with_quality(dataset: Dataset, table: FileTable) -> Dataset:
     """As Olink's own software: what failed QC goes, and what has a warning or lies below the LOD stays."""
     notes, values, info = table.notes, dataset.values, dataset.feature_info
     lod, uloq = (_numbers(table, info.get(key, [None] * values.shape[1])) for key in NPX.about)
@@ -132,5 +132,5 @@ def _flagged(cells: Column, word: str) -> Bools:
     return np.array([word in (cell or "").lower() for cell in cells], dtype=bool)
 
 
-def _numbers(table: Table, cells: Column) -> Floats:
+def _numbers(table: FileTable, cells: Column) -> Floats:
     return table.numbers.read(pl.Series(cells, dtype=pl.String))[0]

@@ -11,7 +11,7 @@ from panelsift.readers.exports.description import first_present
 from panelsift.readers.exports.protein_rows import quantity_columns, read_protein_rows
 from panelsift.readers.tables.annotations import annotations
 from panelsift.readers.tables.numbers import NO_NUMBER, looks_like_number
-from panelsift.readers.tables.table import HEAD_ROWS, Table, tidy
+from panelsift.readers.tables.table import HEAD_ROWS, FileTable, tidy
 
 # Main (the samples), numerical, categorical, text, and several numbers.
 MAIN, TEXT = "E", "T"
@@ -36,7 +36,7 @@ PERSEUS = replace(
 )
 
 
-def read_perseus(table: Table) -> Dataset | None:
+def read_perseus(table: FileTable) -> Dataset | None:
     """None if the table is something else."""
     grid, start = table.grid, table.header_rows
     names = table.names
@@ -64,7 +64,7 @@ def read_perseus(table: Table) -> Dataset | None:
     else:
         return None
 
-    table = Table(grid, table.name, table.options, table.notes, (start + len(rows), names))
+    table = FileTable(grid, table.name, table.options, table.notes, (start + len(rows), names))
     table.notes.file["header_row"] = start
     main = [column for column, kind in enumerate(types) if kind == MAIN and names[column]]
     texts = [column for column, kind in enumerate(types) if kind == TEXT and names[column]]

@@ -9,10 +9,12 @@ from panelsift.readers.exports.description import Export, kept, named_features
 from panelsift.readers.tables.annotations import annotations, distinct_names
 from panelsift.readers.tables.cells import read_cells
 from panelsift.readers.tables.numbers import MISSING
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 
-def read_plate(table: Table, export: Export, id_column: int, measured: list[int], about: dict[str, Column]) -> Dataset:
+def read_plate(
+    table: FileTable, export: Export, id_column: int, measured: list[int], about: dict[str, Column]
+) -> Dataset:
     """`about` holds the rows above the header, by their titles and for the `measured` columns."""
     described = sorted(set(np.flatnonzero([bool(name) for name in table.names]).tolist()) - {*measured, id_column})
     cells = read_cells(table, measured, {id_column, *described})

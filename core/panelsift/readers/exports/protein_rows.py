@@ -16,12 +16,12 @@ from panelsift.readers.layouts.statistics import statistics_columns
 from panelsift.readers.tables.annotations import annotations, distinct_names
 from panelsift.readers.tables.cells import read_cells
 from panelsift.readers.tables.numbers import MISSING, TEXT
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 Quantities = dict[str, dict[int, re.Match[str]]]
 
 
-def quantity_columns(table: Table, export: WideExport, among: Sequence[int] | None = None) -> Quantities:
+def quantity_columns(table: FileTable, export: WideExport, among: Sequence[int] | None = None) -> Quantities:
     """Each kind of quantity that the table has, best first, with its columns."""
     if among is None:
         before = -1 if export.after is None else present(table, [export.after]).get(export.after, len(table.names))
@@ -40,7 +40,7 @@ def quantity_columns(table: Table, export: WideExport, among: Sequence[int] | No
 
 
 def read_protein_rows(
-    table: Table, export: WideExport, quantities: Quantities, sheet_ids: Collection[str] = ()
+    table: FileTable, export: WideExport, quantities: Quantities, sheet_ids: Collection[str] = ()
 ) -> tuple[Dataset, list[int]]:
     """The dataset, and the table's column for each of its samples."""
     kind = table.options.quantity or next(iter(quantities))
@@ -122,7 +122,7 @@ def read_protein_rows(
     return dataset, [number - 1 for number in numbers]
 
 
-def _without_totals(table: Table, kind: str, matches: dict[int, re.Match[str]]) -> dict[int, re.Match[str]]:
+def _without_totals(table: FileTable, kind: str, matches: dict[int, re.Match[str]]) -> dict[int, re.Match[str]]:
     """With labels, MaxQuant adds sums beside `L A` and `H A`: `L` and `H` of each channel, and `A` of an experiment."""
     labelled = re.compile(r"(\d+)[ ._](.+)" if kind.startswith("Reporter") else r"([LMH])[ ._](.+)")
     channels = defaultdict(set)

@@ -10,7 +10,7 @@ from panelsift.readers import limits
 from panelsift.readers.exports import vendors
 from panelsift.readers.exports.description import first_present, present
 from panelsift.readers.files.grid import FrameGrid
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 _LEVELS = (vendors.SKYLINE_PROTEINS, vendors.SKYLINE, vendors.SKYLINE_PRECURSORS, vendors.SKYLINE_PEPTIDES)
 QUANTITIES = [name for export in _LEVELS for name in export.quantities]
@@ -18,7 +18,7 @@ RESULTS = [*QUANTITIES, *vendors.SKYLINE.at_most, "Truncated", "Condition", "Bio
 RESULT_COLUMN = re.compile(f"(?P<replicate>.+?) (?P<result>{'|'.join(name.replace(' ', ' ?') for name in RESULTS)})")
 
 
-def unpivoted(table: Table) -> Table:
+def unpivoted(table: FileTable) -> FileTable:
     """Any other table is returned as it is."""
     if first_present(table, vendors.SKYLINE.feature_id) is None or present(table, vendors.SKYLINE.sample_id):
         return table
@@ -45,6 +45,6 @@ def unpivoted(table: Table) -> Table:
     )
     long = pl.concat(parts, how="diagonal")
     header = table.header_rows
-    table = Table(FrameGrid(long, table.grid.separator), table.name, table.options, table.notes, (0, long.columns))
+    table = FileTable(FrameGrid(long, table.grid.separator), table.name, table.options, table.notes, (0, long.columns))
     table.notes.file["header_row"] = header
     return table

@@ -11,7 +11,7 @@ from panelsift.readers.exports.plates import read_plate
 from panelsift.readers.files.grid import Grid
 from panelsift.readers.notes import EXAMPLES, Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.tables.table import HEAD_ROWS, Table, tidy
+from panelsift.readers.tables.table import HEAD_ROWS, FileTable, tidy
 
 SOMASCAN = Export(
     format="somascan",
@@ -41,7 +41,9 @@ def read_somascan(grid: Grid, name: str, options: UploadOptions, notes: Notes) -
             gap, about[row[start].strip()] = start, [tidy(cell) or None for cell in row[start + 1 :]]
         elif start == 0 and "SeqId" in about:
             ids = [cell for cell in about["SeqId"] if cell]
-            table = Table(grid, name, options, notes, (number, [*row[:gap], *[""] * (gap + 1 - len(row[:gap])), *ids]))
+            table = FileTable(
+                grid, name, options, notes, (number, [*row[:gap], *[""] * (gap + 1 - len(row[:gap])), *ids])
+            )
             about = {title: (cells + [None] * len(ids))[: len(ids)] for title, cells in about.items()}
             measured = list(range(gap + 1, len(table.names)))
             id_column = table.find(options.sample_id or "SampleId", "sample_id")

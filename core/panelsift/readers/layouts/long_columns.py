@@ -8,10 +8,10 @@ from panelsift.base.errors import InputError, quoted
 from panelsift.data import vocabulary
 from panelsift.readers import limits
 from panelsift.readers.exports.description import LongExport
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 
-def plain_long_table(table: Table) -> LongExport | None:
+def plain_long_table(table: FileTable) -> LongExport | None:
     """A description of a long table that is no vendor's, from the options and the names of its columns."""
     options = table.options
     # `quantity` may also name one of several sets of samples' columns.
@@ -69,7 +69,7 @@ def plain_long_table(table: Table) -> LongExport | None:
     )
 
 
-def _repeats(table: Table, sample: str) -> bool:
+def _repeats(table: FileTable, sample: str) -> bool:
     """A wide table may happen to have columns called `protein` and `level`, but its samples have a row each."""
     seen: list[pl.Series] = []
     for batch in table.grid.batches(table.header_rows, len(table.names), [table.find(sample)]):

@@ -14,7 +14,7 @@ from panelsift.preprocessing.spec import LARGEST_LOG
 from panelsift.readers import limits
 from panelsift.readers.notes import EXAMPLES
 from panelsift.readers.tables.numbers import GARBLED, NUMBER, TEXT, States
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 MAX_CODE = 10
 MIN_INDEX_ROWS = 8
@@ -36,7 +36,7 @@ DATE_RANGES = ((1900, 2040), (32_874, 51_136), (6.3e8, 2.2e9))
 
 
 def annotation_reasons(
-    table: Table, names: Sequence[str], values: Floats, states: States, texts: Callable[[list[int]], list[Column]]
+    table: FileTable, names: Sequence[str], values: Floats, states: States, texts: Callable[[list[int]], list[Column]]
 ) -> dict[int, str]:
     """Why each variable that is no feature is none. `values` and `states` have a row a sample."""
     options = table.options
@@ -187,7 +187,7 @@ def _are_dates(numbers: Floats, stand_out: bool) -> bool:
     )
 
 
-def check_shape(table: Table, n_samples: int, n_features: int) -> None:
+def check_shape(table: FileTable, n_samples: int, n_features: int) -> None:
     limits.check_shape(table.name, n_samples, n_features)
     if not n_samples or not n_features:
         others = table.notes.file.get("other_worksheets")

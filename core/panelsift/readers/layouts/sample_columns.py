@@ -16,7 +16,7 @@ from panelsift.readers.layouts.statistics import statistics_columns
 from panelsift.readers.tables.annotations import annotations, distinct_names, feature_info
 from panelsift.readers.tables.cells import Cells
 from panelsift.readers.tables.numbers import GARBLED, NUMBER
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 _KIND = (
     "(?P<quantity>#?(?:(?:raw|norm|normali[sz]ed|log2|lfq|maxlfq|total|unique|spectral|psm|peptides?|spec)[ _.]?){0,2}"
@@ -113,7 +113,7 @@ def read_sample_columns(cells: Cells, rows: Ints, used: Ints, sheet_ids: Collect
     )
 
 
-def _other_quantities(table: Table, columns: list[int]) -> tuple[set[int], dict[int, str]]:
+def _other_quantities(table: FileTable, columns: list[int]) -> tuple[set[int], dict[int, str]]:
     """Where each sample has a column for several quantities: those not chosen, and the chosen ones' sample names."""
     found: dict[str, dict[int, str]] = {}
     for column in columns:
@@ -136,7 +136,7 @@ def _other_quantities(table: Table, columns: list[int]) -> tuple[set[int], dict[
     return {column for other in found.values() for column in other}, samples
 
 
-def _feature_column(table: Table, about: list[int], wordy: Bools, rows: Ints) -> int:
+def _feature_column(table: FileTable, about: list[int], wordy: Bools, rows: Ints) -> int:
     """The first column that names every feature once, accessions first. Failing that, the first that should have."""
     likely = [column for column in about if wordy[column] or vocabulary.names_features(table.names[column])]
     likely = [column for column in likely if vocabulary.squashed(table.names[column]) != "description"] or about

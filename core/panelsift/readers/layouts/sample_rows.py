@@ -12,7 +12,7 @@ from panelsift.data.vocabulary import is_named
 from panelsift.readers.layouts import roles
 from panelsift.readers.tables.annotations import annotations, distinct_names, feature_info
 from panelsift.readers.tables.cells import Cells
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 # Fewer counts may rise in small steps by chance.
 MIN_RISING_ROWS = 6
@@ -79,7 +79,7 @@ def read_sample_rows(cells: Cells, rows: Ints, used: Ints) -> Dataset:
     )
 
 
-def _without_unwanted(table: Table, rows: Ints, used: Ints) -> Ints:
+def _without_unwanted(table: FileTable, rows: Ints, used: Ints) -> Ints:
     """Blanks and pools go before anything is judged, since they may share one name and hold odd cells."""
     unwanted, chosen = set(table.options.drop_samples), table.options.sample_id
     if not unwanted:
@@ -134,7 +134,7 @@ def _check_header(cells: Cells, column: int, row: int) -> None:
         raise InputError(f"The first row of {table.name} looks like data. Add a header row that names every column.")
 
 
-def _id_column(table: Table, described: dict[int, Column], reasons: dict[int, str]) -> int | None:
+def _id_column(table: FileTable, described: dict[int, Column], reasons: dict[int, str]) -> int | None:
     if table.options.sample_id is not None:
         return table.find(table.options.sample_id, "sample_id")
     free = [

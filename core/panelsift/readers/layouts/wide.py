@@ -16,14 +16,14 @@ from panelsift.readers.layouts.sample_rows import read_sample_rows
 from panelsift.readers.tables.cells import Cells, read_cells
 from panelsift.readers.tables.numbers import MISSING, NUMBER
 from panelsift.readers.tables.stacked import only_table
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 # A table of another structure, read with a row a sample, has no more "features" than this.
 HANDFUL = 30
 MOST_CLASSES = 20
 
 
-def read_wide(table: Table, sheet_ids: Collection[str]) -> Dataset:
+def read_wide(table: FileTable, sheet_ids: Collection[str]) -> Dataset:
     """`sheet_ids` is every run name in the sample sheet, which shows along which side the samples lie."""
     columns = range(len(table.names))
     described = [column for column in columns if vocabulary.describes_samples(table.names[column])]
@@ -56,7 +56,7 @@ def read_wide(table: Table, sheet_ids: Collection[str]) -> Dataset:
     return dataset
 
 
-def _check_not_long(dataset: Dataset, table: Table) -> None:
+def _check_not_long(dataset: Dataset, table: FileTable) -> None:
     """Names that repeat down a column are features if they are called so, or if they cross another column's."""
     n_rows = len(dataset.samples)
     if len(dataset.features) > HANDFUL or len(dataset.annotations) > 2 * HANDFUL:
@@ -84,7 +84,7 @@ def _check_not_long(dataset: Dataset, table: Table) -> None:
         )
 
 
-def _check_not_turned(dataset: Dataset, table: Table, rule: str) -> None:
+def _check_not_turned(dataset: Dataset, table: FileTable, rule: str) -> None:
     n_samples, n_features = dataset.values.shape
     has_label = any(
         2 <= len(set(cells) - {None}) <= min(MOST_CLASSES, n_samples - 1) for cells in dataset.annotations.values()

@@ -12,7 +12,7 @@ from panelsift.readers.files.opening import open_grid
 from panelsift.readers.files.sources import Source
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
-from panelsift.readers.tables.table import Table, find_header
+from panelsift.readers.tables.table import FileTable, find_header
 
 SDRF_SAMPLE = "source name"
 SDRF_COLUMN = re.compile(r"(?:characteristics|comment|factor value) ?\[")
@@ -20,7 +20,7 @@ SDRF_COLUMN = re.compile(r"(?:characteristics|comment|factor value) ?\[")
 
 @dataclass(frozen=True)
 class Sheet:
-    table: Table
+    table: FileTable
     # As typed, without the empty rows and columns.
     columns: list[tuple[str, Column]]
 
@@ -37,7 +37,7 @@ def read_sheet(source: Source, options: UploadOptions, header: bool = True) -> S
     notes = Notes()
     grid, _ = open_grid(source.entered(options.sheet), options, notes, of_measurements=False)
     number, cells = find_header(grid, source.name)
-    table = Table(grid, source.name, options, notes, (number, cells) if header else (number - 1, [""] * len(cells)))
+    table = FileTable(grid, source.name, options, notes, (number, cells) if header else (number - 1, [""] * len(cells)))
     n_cells = max(len(cells), 10) * grid.count_rows(limits.MAX_TEXT_CELLS // len(cells))
     limits.check_limit(source.name, n_cells, limits.MAX_TEXT_CELLS, "cells")
     texts = table.texts(range(len(cells)))

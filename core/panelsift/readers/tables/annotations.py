@@ -7,10 +7,10 @@ from panelsift.base.errors import InputError, quoted
 from panelsift.data.dataset import Column
 from panelsift.data.vocabulary import accessions, genes
 from panelsift.readers.tables.numbers import NO_TEXT
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 
-def annotations(table: Table, columns: Iterable[tuple[str, Column]]) -> dict[str, Column]:
+def annotations(table: FileTable, columns: Iterable[tuple[str, Column]]) -> dict[str, Column]:
     """One spelling for missing, for each level and for the decimal mark. A repeated name gets a number."""
     missing = NO_TEXT | {text.lower() for text in table.options.missing_values}
     result: dict[str, Column] = {}
@@ -22,7 +22,7 @@ def annotations(table: Table, columns: Iterable[tuple[str, Column]]) -> dict[str
     return result
 
 
-def _one_case(table: Table, name: str, cells: Column) -> Column:
+def _one_case(table: FileTable, name: str, cells: Column) -> Column:
     counts = Counter(cell for cell in cells if cell is not None)
     spellings = defaultdict(list)
     for level in sorted(counts, key=lambda level: (-counts[level], level.isupper(), not level.islower(), level)):
@@ -54,7 +54,7 @@ def feature_info(
 
 
 def distinct_names(
-    table: Table, what: str, names: Column, unit: str, numbers: Sequence[int], mend: str = ""
+    table: FileTable, what: str, names: Column, unit: str, numbers: Sequence[int], mend: str = ""
 ) -> list[str]:
     """Ids, none blank and none repeated. `numbers` are their rows or columns in the file, as `unit` says."""
     seen: dict[str, int] = {}

@@ -10,7 +10,7 @@ import polars as pl
 from panelsift.base.schema import Floats, Ints
 from panelsift.readers import limits
 from panelsift.readers.tables.numbers import MISSING, TEXT, States
-from panelsift.readers.tables.table import Table
+from panelsift.readers.tables.table import FileTable
 
 # Ids and annotations lie around the values, and a spreadsheet may pad a table with empty rows.
 SPARE_CELLS = 10_000_000
@@ -19,7 +19,7 @@ MAX_ROWS = 2**20 + 1
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    table: Table
+    table: FileTable
     # The table's column for each column of `values` and `states`.
     columns: Sequence[int]
     values: Floats
@@ -38,7 +38,7 @@ class Cells:
         return self.values.take(positions, axis=1) if every_row else self.values[np.ix_(rows, positions)]
 
 
-def read_cells(table: Table, columns: Sequence[int], text_columns: Collection[int]) -> Cells:
+def read_cells(table: FileTable, columns: Sequence[int], text_columns: Collection[int]) -> Cells:
     """Read `columns` as numbers. In the same pass, the table keeps the text of `text_columns` and of wordy columns."""
     most_cells = limits.MAX_VALUES + SPARE_CELLS
     most_rows = min(MAX_ROWS, most_cells // max(len(columns), 1))

@@ -10,7 +10,7 @@ from panelsift.readers.files.grid import FrameGrid, Grid
 from panelsift.readers.notes import Notes
 from panelsift.readers.options import UploadOptions
 from panelsift.readers.tables.numbers import looks_like_number
-from panelsift.readers.tables.table import Table, find_header, tidy
+from panelsift.readers.tables.table import FileTable, find_header, tidy
 
 # How much of every file is searched. The rest is searched only where it turns out to have empty rows.
 HEAD_CELLS = 50_000
@@ -28,7 +28,7 @@ class Block:
     title: str
 
 
-def chosen_table(grid: Grid, name: str, options: UploadOptions, notes: Notes) -> Table:
+def chosen_table(grid: Grid, name: str, options: UploadOptions, notes: Notes) -> FileTable:
     """The file's only table, or the one that `header_row` names."""
     if (number := options.header_row) is None:
         header = find_header(grid, name)
@@ -36,7 +36,7 @@ def chosen_table(grid: Grid, name: str, options: UploadOptions, notes: Notes) ->
         # Under a long block of settings, the first rows say nothing about the table.
         if blocks and blocks[0].header_row > header[0] and _filled(header[1]) < 0.6 * _filled(blocks[0].header):
             header = blocks[0].header_row, blocks[0].header
-        return Table(grid, name, options, notes, header)
+        return FileTable(grid, name, options, notes, header)
     cells = next(islice(grid.rows(), number - 1, None), [])
     if not _filled(cells):
         raise InputError(f"Row {number} of {name} is empty, so it is no header.", field="header_row")
@@ -45,7 +45,7 @@ def chosen_table(grid: Grid, name: str, options: UploadOptions, notes: Notes) ->
     if later := [block.first_row for block in blocks if block.first_row > number]:
         limits.check_limit(name, later[0] * len(cells), limits.MAX_TEXT_CELLS, "cells")
         grid = FrameGrid.of_rows(list(islice(grid.rows(), later[0] - 1)), len(cells), grid.separator)
-    return Table(grid, name, options, notes, (number, cells))
+    return FileTable(grid, name, options, notes, (number, cells))
 
 
 def only_table(rows: Iterable[list[str]], name: str) -> list[Block]:

@@ -42,7 +42,7 @@ def as_text(cells: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
 
 
-class Table:
+class FileTable:
     """Rows are counted from 0 below the header. `place` names them as a spreadsheet would."""
 
     def __init__(
