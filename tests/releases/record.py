@@ -11,20 +11,36 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from panelsift.experiments.registry import KINDS
+import numpy as np
+
 from panelsift.simulation import simulate_study
 from panelsift_client import Client
 from panelsift_store import blobs, claims
 from panelsift_worker.spool import Spool
 from panelsift_worker.steps import open_job
 from tests.harness.stack import running_stack
+from tests.search.studies import annotated
 from tests.service.helpers import GMT, LABEL, SEARCH, specimen, study
 
 CLASSIFIERS = ["lda", "qda", "kernel", "knn", "linear_svm", "neural_net", "logistic"]
 
 
+def followed_up():
+    """Other people, with a time to an event and a number that both follow the markers."""
+    dataset, rng = simulate_study({"A": 60, "B": 30, "C": 20}, n_features=30, seed=9), np.random.default_rng(9)
+    risk = np.log2(dataset.values[:, 0] / dataset.values[:, 1])
+    months, end = rng.exponential(30 * np.exp(risk.mean() - risk)), rng.uniform(20, 90, len(risk))
+    columns = {
+        "months": np.minimum(months, end).round(1),
+        "status": np.where(months <= end, "dead", "alive"),
+        "grade": (risk + rng.normal(size=len(risk))).round(2),
+        "sex": rng.choice(["f", "m"], len(risk)),
+    }
+    return annotated(dataset, **columns)
+
+
 def fill(stack, client):
-    """One finished experiment of each kind, and a model of each classifier. Gives the paths to record."""
+    """One finished experiment of each kind and outcome, and a model of each classifier. Gives the paths to record."""
     dataset = stack.upload(study())
     gene_sets = stack.http.post("/v1/gene-sets", files={"file": ("sets.gmt", GMT)}).json()["id"]
     common = {"dataset_id": dataset, "label": LABEL}
@@ -53,9 +69,15 @@ def fill(stack, client):
     new_cohort = {"dataset_id": stack.upload(simulate_study({"D": 60}, n_features=30, effect=1.2, seed=5))}
     update = {"kind": "model_update", "model_id": models[0]["id"], "update": "threshold"}
     models.append(client.lock(finish(common | new_cohort | update)))
-    assert {experiment["kind"] for experiment in client.experiments()} == set(KINDS), "a kind is not recorded"
+    prognostic = {"dataset_id": stack.upload(followed_up()), "label": None, "candidates": {"count": 6}}
+    for outcome in (
+        {"type": "survival", "time": "months", "event": "status"},
+        {"type": "continuous", "column": "grade"},
+    ):
+        asked = SEARCH | prognostic | {"outcome": outcome, "covariates": ["sex"], "subgroups": ["sex"]}
+        models.append(client.lock(finish(asked, "/panels", "/scores")))
     paths += [f"models/{model['id']}{rest}" for model in models for rest in ("", "/export")]
-    return paths, {model["id"]: client.predict(model["id"], {"S1": specimen()}) for model in models}
+    return paths, {model["id"]: client.predict(model["id"], {"S1": specimen() | {"sex": "f"}}) for model in models}
 
 
 def half_run(stack, spec, folder):

@@ -9,6 +9,7 @@ import pytest
 
 import panelsift
 from panelsift.base.errors import InputError
+from panelsift.experiments.registry import KINDS
 from panelsift.prediction import Sample, predict_samples
 from panelsift_client import Client
 from tests.harness.stack import running_stack
@@ -45,6 +46,12 @@ def assert_samples_stay_used(stack, answers):
     assert stack.http.post("/v1/experiments", json=search).json()["code"] == "features_chosen_on_these_samples"
 
 
+def test_the_latest_database_has_every_kind_and_outcome():
+    results = [answer for path, answer in recorded(RELEASES[-1])["answers"].items() if path.endswith("/result")]
+    assert {result["kind"] for result in results} == set(KINDS)
+    assert {result.get("outcome") for result in results} >= {"classes", "survival", "continuous"}
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 def test_a_stored_database_opens_whole(release, tmp_path):
     expected = recorded(release)
@@ -56,7 +63,7 @@ def test_a_stored_database_opens_whole(release, tmp_path):
                 assert stack.http.get(f"/v1/{path.replace('/result', '/report')}").status_code == 200
         client = Client(stack.url, stack.key)
         for model, predictions in expected["predictions"].items():
-            assert_holds(client.predict(model, {"S1": specimen()}), predictions, model)
+            assert_holds(client.predict(model, {"S1": specimen() | {"sex": "f"}}), predictions, model)
 
         assert_samples_stay_used(stack, expected["answers"])
 
@@ -71,9 +78,11 @@ def test_exported_models_keep_their_hash_and_their_test_vectors(release):
     for path in (path for path in answers if path.endswith("/export")):
         model = panelsift.Model.model_validate(answers[path])
         assert model.sha256 == answers[path.removesuffix("/export")]["sha256"]
-        with pytest.raises(InputError, match="helped to make the model"):
-            panelsift.run({"kind": "model_evaluation", "label": LABEL}, study(), model=model)
+        if model.classes:
+            with pytest.raises(InputError, match="helped to make the model"):
+                panelsift.run({"kind": "model_evaluation", "label": LABEL}, study(), model=model)
         for vector in model.test_vectors:
             sample = Sample(id="vector", values=dict(zip(model.input_features, vector.values, strict=True)))
-            [prediction] = predict_samples(model, [sample])
-            assert list(prediction.probabilities.values()) == pytest.approx(vector.probabilities)
+            [prediction] = predict_samples(model.changed(most_missing=None), [sample])
+            numbers = [value for value in (prediction.risk, prediction.score) if value is not None]
+            assert (list(prediction.probabilities.values()) or numbers) == pytest.approx(vector.probabilities)
