@@ -68,7 +68,7 @@ class Context:
         return await to_thread.run_sync(read, *arguments, limiter=self.lanes.looking)
 
     def record(self, action: str) -> Callable[[Connection, str], None]:
-        """An `also` that makes an entry in the audit log."""
+        """A callback that makes an entry in the audit log."""
         return lambda connection, thing: audit_log.record(connection, self.project, self.caller.key_id, action, thing)
 
 

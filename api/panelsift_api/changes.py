@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from panelsift_api.access import Call, Context
 from panelsift_api.problems import documented
 from panelsift_store import idempotency
-from panelsift_store.database import Also
+from panelsift_store.database import Callback
 from panelsift_store.errors import ConflictError, DiskFullError
 from panelsift_store.store import Store
 
@@ -35,7 +35,7 @@ class Creator:
         self,
         noun: str,
         request: Json,
-        make: Callable[[Also], Awaitable[str]],
+        make: Callable[[Callback], Awaitable[str]],
         show: Callable[[Context, str], BaseModel],
     ) -> Json:
         """Run `make` unless the key has made something already, and give the first answer.
@@ -98,7 +98,7 @@ def located(answer: Json, collection: str, status: int = 201) -> JSONResponse:
 
 
 class _Delete(Protocol):
-    def __call__(self, store: Store, project_id: str, identifier: str, /, *, also: Also | None) -> None: ...
+    def __call__(self, store: Store, project_id: str, identifier: str, /, *, callback: Callback | None) -> None: ...
 
 
 def delete(call: Context, noun: str, remove: _Delete, identifier: str) -> None:
@@ -106,7 +106,7 @@ def delete(call: Context, noun: str, remove: _Delete, identifier: str) -> None:
         idempotency.forget(connection, resource_id)
         call.record(f"{noun}.delete")(connection, resource_id)
 
-    write_even_if_full(lambda: remove(call.store, call.project, identifier, also=forget_and_record))
+    write_even_if_full(lambda: remove(call.store, call.project, identifier, callback=forget_and_record))
 
 
 def write_even_if_full(write: Callable[[], None]) -> None:

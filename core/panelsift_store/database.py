@@ -23,7 +23,7 @@ from panelsift_store.room import PostgresqlRoom, Room, SqliteRoom
 from panelsift_store.settings import Settings, private_sqlite_file
 
 # Lets a caller add its own writes to the transaction that makes or changes the thing whose id it is given.
-Also = Callable[[Connection, str], object]
+Callback = Callable[[Connection, str], object]
 
 # The first with RETURNING.
 _OLDEST_SQLITE = (3, 35)

@@ -13,7 +13,7 @@ from panelsift.base.schema import Floats
 from panelsift.data.dataset import Column, Dataset
 from panelsift_store import blobs
 from panelsift_store.columns import new_id
-from panelsift_store.database import Also, owned_row
+from panelsift_store.database import Callback, owned_row
 from panelsift_store.dependents import delete_unneeded
 from panelsift_store.errors import ConflictError
 from panelsift_store.jobs import delete_job
@@ -62,15 +62,17 @@ def pack_dataset(dataset: Dataset) -> Packed:
     return Packed.of_arrays(summarize(dataset), dataset.to_arrays())
 
 
-def add_dataset(store: Store, project_id: str, dataset: Packed, *, also: Also | None = None, **columns: Any) -> str:
+def add_dataset(
+    store: Store, project_id: str, dataset: Packed, *, callback: Callback | None = None, **columns: Any
+) -> str:
     """`columns` may give `name`, `external_id`, `file_sha256` and `source`."""
     dataset_id = new_id("ds")
     row = {"id": dataset_id, "project_id": project_id, "status": "ready", **columns}
     with staged_dataset(store, dataset_id, dataset) as keep, store.database.write() as connection:
         connection.execute(datasets.insert(), row)
         keep(connection)
-        if also:
-            also(connection, dataset_id)
+        if callback:
+            callback(connection, dataset_id)
     return dataset_id
 
 
@@ -142,12 +144,12 @@ def stream_values(store: Store, project_id: str, dataset_id: str) -> Iterator[Fl
         yield np.where(block == 0, np.nan, block) if zeros_missing else block
 
 
-def delete_dataset(store: Store, project_id: str, dataset_id: str, *, also: Also | None = None) -> None:
+def delete_dataset(store: Store, project_id: str, dataset_id: str, *, callback: Callback | None = None) -> None:
     with store.database.write() as connection:
         owned_row(connection, datasets, project_id, dataset_id)
         delete_job(connection, dataset_id)
         # Read again: its job may have stored the values while this waited for the lock.
         blobs.discard(connection, [owned_row(connection, datasets, project_id, dataset_id).blob_id])
         delete_unneeded(connection, datasets, project_id, dataset_id)
-        if also:
-            also(connection, dataset_id)
+        if callback:
+            callback(connection, dataset_id)

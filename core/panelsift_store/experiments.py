@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select
 from panelsift.experiments.kind import Plan
 from panelsift_store import blobs
 from panelsift_store.capacity import LIVE_SLOTS, QUICK_BYTES, QUICK_SECONDS, wake_slots
-from panelsift_store.database import Also, owned_row
+from panelsift_store.database import Callback, owned_row
 from panelsift_store.dependents import delete_unneeded, hold
 from panelsift_store.errors import ConflictError, NotFoundError
 from panelsift_store.jobs import (
@@ -70,7 +70,7 @@ def submit_experiment(
     spec: dict[str, Any],
     plan: Packed | dict[str, Any],
     *,
-    also: Also | None = None,
+    callback: Callback | None = None,
 ) -> None:
     """Accept an experiment, with its plan or else with the `job_columns` of the task that makes one.
 
@@ -89,8 +89,8 @@ def submit_experiment(
                 begun = None
             planned = plan.summary["experiment"] if isinstance(plan, Packed) else {"spec": spec}
             _add_experiment(connection, {"warnings": [], "n_fits": 0} | row | planned)
-            if also:  # before the cap is checked, so that a replayed request is never refused as one too many
-                also(connection, experiment_id)
+            if callback:  # before the cap is checked, so that a replayed request is never refused as one too many
+                callback(connection, experiment_id)
             lock_project(connection, project_id)  # or two at once could both take the last place
             check_queue(connection, store.settings, project_id)
             job = plan.summary["job"] if isinstance(plan, Packed) else plan
@@ -129,7 +129,7 @@ def get_experiment(store: Store, project_id: str, experiment_id: str) -> Row[Any
     return row
 
 
-def cancel_experiment(store: Store, project_id: str, experiment_id: str, *, also: Also | None = None) -> None:
+def cancel_experiment(store: Store, project_id: str, experiment_id: str, *, callback: Callback | None = None) -> None:
     """Cancelling twice is harmless, but an experiment that has succeeded or failed stays so."""
     with store.database.write() as connection:
         owned_row(connection, experiments, project_id, experiment_id)
@@ -138,13 +138,13 @@ def cancel_experiment(store: Store, project_id: str, experiment_id: str, *, also
             raise NotFoundError("experiment", experiment_id)
         if job.status in UNFINISHED:
             end_job(connection, job, "cancelled")
-            if also:
-                also(connection, experiment_id)
+            if callback:
+                callback(connection, experiment_id)
         elif job.status != "cancelled":
             raise ConflictError(f"Experiment {experiment_id!r} has already {job.status}, so it cannot be cancelled.")
 
 
-def delete_experiment(store: Store, project_id: str, experiment_id: str, *, also: Also | None = None) -> None:
+def delete_experiment(store: Store, project_id: str, experiment_id: str, *, callback: Callback | None = None) -> None:
     """One that is still running is cancelled."""
     with store.database.write() as connection:
         owned_row(connection, experiments, project_id, experiment_id)
@@ -152,5 +152,5 @@ def delete_experiment(store: Store, project_id: str, experiment_id: str, *, also
         stored = select(result_tables.c.blob_id).where(result_tables.c.experiment_id == experiment_id)
         blobs.discard(connection, connection.scalars(stored).all())
         delete_unneeded(connection, experiments, project_id, experiment_id)
-        if also:
-            also(connection, experiment_id)
+        if callback:
+            callback(connection, experiment_id)

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from panelsift.data.gene_sets import GeneSets
 from panelsift_store import blobs
 from panelsift_store.columns import new_id
-from panelsift_store.database import Also, owned_row
+from panelsift_store.database import Callback, owned_row
 from panelsift_store.dependents import delete_unneeded
 from panelsift_store.packing import Packed
 from panelsift_store.store import Store
@@ -24,14 +24,14 @@ def add_gene_sets(
     *,
     name: str | None = None,
     external_id: str | None = None,
-    also: Also | None = None,
+    callback: Callback | None = None,
 ) -> str:
     gene_sets_id = new_id("gs")
     row = {"id": gene_sets_id, "project_id": project_id, "name": name, "external_id": external_id}
     with collection.stage(store.database) as blob, store.database.write() as connection:
         connection.execute(gene_sets.insert().values(summary=collection.summary, blob_id=blob.keep(connection), **row))
-        if also:
-            also(connection, gene_sets_id)
+        if callback:
+            callback(connection, gene_sets_id)
     return gene_sets_id
 
 
@@ -43,9 +43,9 @@ def latest_id_map(store: Store, project_id: str) -> GeneSets | None:
     return next((store.load(row.blob_id, GeneSets.from_arrays) for row in rows if row.summary["n_mapped"]), None)
 
 
-def delete_gene_sets(store: Store, project_id: str, gene_sets_id: str, *, also: Also | None = None) -> None:
+def delete_gene_sets(store: Store, project_id: str, gene_sets_id: str, *, callback: Callback | None = None) -> None:
     with store.database.write() as connection:
         blobs.discard(connection, [owned_row(connection, gene_sets, project_id, gene_sets_id).blob_id])
         delete_unneeded(connection, gene_sets, project_id, gene_sets_id)
-        if also:
-            also(connection, gene_sets_id)
+        if callback:
+            callback(connection, gene_sets_id)

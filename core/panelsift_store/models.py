@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, select
 
 from panelsift.models.model import Model
 from panelsift_store.columns import new_id
-from panelsift_store.database import Also, owned_row
+from panelsift_store.database import Callback, owned_row
 from panelsift_store.dependents import delete_unneeded
 from panelsift_store.errors import NotFoundError
 from panelsift_store.packing import Packed
@@ -25,14 +25,14 @@ def pack_model(model: Model, choice: dict[str, Any], parent_model_id: str | None
     return Packed({"sha256": model.sha256, "summary": summary, "model": whole, "parent_model_id": parent_model_id})
 
 
-def add_model(store: Store, project_id: str, model: Packed, *, also: Also | None = None, **columns: Any) -> str:
+def add_model(store: Store, project_id: str, model: Packed, *, callback: Callback | None = None, **columns: Any) -> str:
     """`columns` give `experiment_id`, and may give `name` and `external_id`."""
     model_id = new_id("mod")
     model.drop()  # it is all in the summary
     with store.database.write() as connection:
         connection.execute(models.insert(), {"id": model_id, "project_id": project_id, **columns, **model.summary})
-        if also:
-            also(connection, model_id)
+        if callback:
+            callback(connection, model_id)
     return model_id
 
 
@@ -48,8 +48,8 @@ def load_model(store: Store, project_id: str, model_id: str) -> Model:
     return store.cache.get(model_id, parse)
 
 
-def delete_model(store: Store, project_id: str, model_id: str, *, also: Also | None = None) -> None:
+def delete_model(store: Store, project_id: str, model_id: str, *, callback: Callback | None = None) -> None:
     with store.database.write() as connection:
         delete_unneeded(connection, models, project_id, model_id)
-        if also:
-            also(connection, model_id)
+        if callback:
+            callback(connection, model_id)

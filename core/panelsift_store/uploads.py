@@ -11,7 +11,7 @@ from panelsift.readers.options import UploadOptions
 from panelsift_store import blobs
 from panelsift_store.capacity import QUICK_BYTES, QUICK_SECONDS, wake_slots
 from panelsift_store.columns import new_id
-from panelsift_store.database import Also
+from panelsift_store.database import Callback
 from panelsift_store.dependents import hold
 from panelsift_store.jobs import UPLOAD, add_job, check_queue, lock_project
 from panelsift_store.store import Store
@@ -38,7 +38,9 @@ class UploadPlan:
         return cls(**fields | {"options": UploadOptions.model_validate(fields["options"])})
 
 
-def submit_upload(store: Store, project_id: str, upload: Upload, *, also: Also | None = None, **columns: Any) -> str:
+def submit_upload(
+    store: Store, project_id: str, upload: Upload, *, callback: Callback | None = None, **columns: Any
+) -> str:
     """Make a dataset that is `processing`. `columns` are those of `add_dataset`."""
     dataset_id, reference_id = new_id("ds"), upload.options.reference_dataset_id
     plan = UploadPlan(upload.filename, upload.sheet_filename, upload.options, plan_ingest(upload))
@@ -57,8 +59,8 @@ def submit_upload(store: Store, project_id: str, upload: Upload, *, also: Also |
         with store.database.write() as connection:
             hold(connection, datasets, reference_id)
             connection.execute(datasets.insert(), row)
-            if also:
-                also(connection, dataset_id)
+            if callback:
+                callback(connection, dataset_id)
             lock_project(connection, project_id)
             check_queue(connection, store.settings, project_id)
             kept = {name: blob.keep(connection) for name, blob in staged.items()}

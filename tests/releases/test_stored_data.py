@@ -83,6 +83,6 @@ def test_exported_models_keep_their_hash_and_their_test_vectors(release):
                 panelsift.run({"kind": "model_evaluation", "label": LABEL}, study(), model=model)
         for vector in model.test_vectors:
             sample = Sample(id="vector", values=dict(zip(model.input_features, vector.values, strict=True)))
-            [prediction] = predict_samples(model.changed(most_missing=None), [sample])
+            [prediction] = predict_samples(model, [sample])
             numbers = [value for value in (prediction.risk, prediction.score) if value is not None]
             assert (list(prediction.probabilities.values()) or numbers) == pytest.approx(vector.probabilities)

@@ -55,7 +55,7 @@ def test_a_refused_upload_gives_its_space_back_at_once(lab, tmp_path, refusal):
     lab.submit()
     before = lab.count_blobs()
     with pytest.raises(refusal):
-        submit_upload(lab.store, "a", files, also=lambda *_: {}["in the last transaction"])
+        submit_upload(lab.store, "a", files, callback=lambda *_: {}["in the last transaction"])
     assert lab.count_blobs() == before
 
 

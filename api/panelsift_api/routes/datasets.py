@@ -31,7 +31,7 @@ from panelsift_api.validation import explain
 from panelsift_api.waiting import Wait, look_and_wait
 from panelsift_store import datasets, listing
 from panelsift_store.capacity import live_slots
-from panelsift_store.database import Also
+from panelsift_store.database import Callback
 from panelsift_store.jobs import VERSION
 from panelsift_store.packing import Packed
 from panelsift_store.task_kinds import AuditDataset, ListDataset, MergeDatasets, ReadUpload
@@ -169,13 +169,15 @@ def _options(call: Context, text: str) -> UploadOptions:
         raise explain(error.errors(), UploadOptions, sent, prefix="options: ") from error
 
 
-async def _add(call: Context, dataset: Packed, also: Also, **columns: Any) -> str:
+async def _add(call: Context, dataset: Packed, callback: Callback, **columns: Any) -> str:
     return await to_thread.run_sync(
-        lambda: datasets.add_dataset(call.store, call.project, dataset, also=also, **columns)
+        lambda: datasets.add_dataset(call.store, call.project, dataset, callback=callback, **columns)
     )
 
 
-async def _ingest(call: Context, form: DatasetForm, files: forms.Saved, options: UploadOptions, also: Also) -> str:
+async def _ingest(
+    call: Context, form: DatasetForm, files: forms.Saved, options: UploadOptions, callback: Callback
+) -> str:
     path, sheet_path = files.paths
     assert path is not None
     sheet_name = (form.samples.filename or "samples")[-_LONGEST_FILENAME:] if form.samples else None
@@ -195,13 +197,13 @@ async def _ingest(call: Context, form: DatasetForm, files: forms.Saved, options:
         if options.reference_dataset_id is not None:
             datasets.get_ready_dataset(call.store, call.project, options.reference_dataset_id)
         if needs_worker(upload) or (files.n_bytes > SMALL_BYTES and not live_slots(call.store)):
-            return submit_upload(call.store, call.project, upload, also=also, **columns)
+            return submit_upload(call.store, call.project, upload, callback=callback, **columns)
         return None
 
     if dataset_id := await to_thread.run_sync(submit_if_large, limiter=files.lane):
         return dataset_id
     task = ReadUpload(filename=upload.filename, sheet_filename=sheet_name, options=options, file_bytes=files.n_bytes)
-    return await _add(call, await perform(call, task, files.paths), also, **columns)
+    return await _add(call, await perform(call, task, files.paths), callback, **columns)
 
 
 async def _rows(call: Context, task: ListDataset) -> tuple[IO[bytes], int]:
@@ -231,7 +233,7 @@ async def upload_dataset(call: Call, creator: Creating, form: Annotated[DatasetF
         async with forms.saved(call, form.file, form.samples) as files:
             request = {"files": files.hashes, "options": changes.as_sent(options)}
             answer = await creator.create(
-                "dataset", request, lambda also: _ingest(call, form, files, options, also), _show
+                "dataset", request, lambda callback: _ingest(call, form, files, options, callback), _show
             )
     return changes.located(answer, router.prefix, 201 if answer["status"] == "ready" else 202)
 
@@ -240,10 +242,10 @@ async def upload_dataset(call: Call, creator: Creating, form: Annotated[DatasetF
 async def merge(call: Call, creator: Creating, body: MergeRequest) -> Response:
     """Joins cohorts on their common features, and adds a `cohort` annotation. Sample ids become `cohort:id`."""
 
-    async def make(also: Also) -> str:
+    async def make(callback: Callback) -> str:
         with forms.limits_as_too_large():
             merged = await perform(call, MergeDatasets(cohorts=list(body.cohorts.items())))
-        return await _add(call, merged, also, name=body.name, external_id=body.external_id)
+        return await _add(call, merged, callback, name=body.name, external_id=body.external_id)
 
     answer = await creator.create("dataset", changes.as_sent(body), make, _show)
     return changes.located(answer, router.prefix)
@@ -253,9 +255,9 @@ async def merge(call: Call, creator: Creating, body: MergeRequest) -> Response:
 async def simulate_dataset(call: Call, creator: Creating, body: paging.Naming) -> Response:
     """The study of `panelsift demo`: three cohorts, in which MARKER1 to MARKER5 tell cancer from healthy."""
 
-    async def make(also: Also) -> str:
+    async def make(callback: Callback) -> str:
         study = await to_thread.run_sync(lambda: datasets.pack_dataset(demo_study()), limiter=call.lanes.reading)
-        return await _add(call, study, also, **body.model_dump())
+        return await _add(call, study, callback, **body.model_dump())
 
     answer = await creator.create("dataset", changes.as_sent(body), make, _show)
     return changes.located(answer, router.prefix)

@@ -22,7 +22,7 @@ from panelsift_api.paging import OR_CSV, Page
 from panelsift_api.problems import documented
 from panelsift_api.waiting import Wait, look_and_wait
 from panelsift_store import capacity, experiments, listing
-from panelsift_store.database import Also
+from panelsift_store.database import Callback
 from panelsift_store.jobs import UNFINISHED
 from panelsift_store.task_kinds import PlanExperiment
 
@@ -92,7 +92,7 @@ async def _dry_run(call: Context, spec: changes.Json) -> Response:
     return JSONResponse((await to_thread.run_sync(describe)).model_dump(mode="json"))
 
 
-async def _submit(call: Context, spec: changes.Json, also: Also) -> str:
+async def _submit(call: Context, spec: changes.Json, callback: Callback) -> str:
     async with delegated(call, PlanExperiment(spec=spec), prefix="exp") as planning:
 
         def is_worth_waiting() -> bool:
@@ -104,7 +104,9 @@ async def _submit(call: Context, spec: changes.Json, also: Also) -> str:
             raise ClientDisconnect
         given = plan or planning.task.job_columns(planning.data_bytes)
         await to_thread.run_sync(
-            lambda: experiments.submit_experiment(call.store, call.project, planning.job_id, spec, given, also=also),
+            lambda: experiments.submit_experiment(
+                call.store, call.project, planning.job_id, spec, given, callback=callback
+            ),
             limiter=call.lanes.writing,
         )
         planning.is_with_worker = False
@@ -127,7 +129,7 @@ async def submit_experiment(
     sent = changes.as_sent(spec)
     if dry_run:
         return await _dry_run(call, sent)
-    answer = await creator.create("experiment", sent, lambda also: _submit(call, sent, also), _show)
+    answer = await creator.create("experiment", sent, lambda callback: _submit(call, sent, callback), _show)
     return changes.located(answer, router.prefix, 202)
 
 
@@ -147,7 +149,7 @@ async def get_experiment(call: Call, experiment_id: str, wait: Wait = 0) -> Expe
 @router.post("/{experiment_id}/cancel", responses=documented(403, 404, 409))
 def cancel_experiment(call: Call, experiment_id: str) -> Experiment:
     """Cancelling twice is harmless. One that has succeeded or failed answers 409."""
-    experiments.cancel_experiment(call.store, call.project, experiment_id, also=call.record("experiment.cancel"))
+    experiments.cancel_experiment(call.store, call.project, experiment_id, callback=call.record("experiment.cancel"))
     return _show(call, experiment_id)
 
 

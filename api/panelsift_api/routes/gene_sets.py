@@ -15,7 +15,7 @@ from panelsift_api.changes import Creating
 from panelsift_api.delegating import perform
 from panelsift_api.problems import documented
 from panelsift_store import gene_sets, listing
-from panelsift_store.database import Also
+from panelsift_store.database import Callback
 from panelsift_store.task_kinds import ReadGeneSets
 
 router = keyed_router("/v1/gene-sets", "gene sets")
@@ -49,10 +49,10 @@ def _show(call: Context, gene_sets_id: str) -> GeneSetCollection:
 async def upload_gene_sets(call: Call, creator: Creating, form: Annotated[GeneSetsForm, File()]) -> Response:
     naming = {"name": form.name, "external_id": form.external_id}
 
-    async def make(also: Also) -> str:
+    async def make(callback: Callback) -> str:
         collection = await perform(call, ReadGeneSets(file_bytes=files.n_bytes), files.paths)
         return await to_thread.run_sync(
-            lambda: gene_sets.add_gene_sets(call.store, call.project, collection, also=also, **naming)
+            lambda: gene_sets.add_gene_sets(call.store, call.project, collection, callback=callback, **naming)
         )
 
     with forms.limits_as_too_large():

@@ -18,7 +18,7 @@ from panelsift_api.delegating import perform
 from panelsift_api.paging import OR_CSV, Page
 from panelsift_api.problems import documented
 from panelsift_store import listing, models
-from panelsift_store.database import Also
+from panelsift_store.database import Callback
 from panelsift_store.packing import Packed
 from panelsift_store.task_kinds import LockModel, PredictDataset, pack_predictions
 
@@ -88,10 +88,12 @@ def _show(call: Context, model_id: str) -> LockedModel:
     return LockedModel(**_fields(listing.get_row(call.store, listing.MODELS, call.project, model_id)))
 
 
-async def _lock(call: Context, body: LockRequest, also: Also) -> str:
+async def _lock(call: Context, body: LockRequest, callback: Callback) -> str:
     model = await perform(call, LockModel(**body.model_dump(include=set(LockModel.model_fields))))
     columns = body.model_dump(include={"experiment_id", "name", "external_id"})
-    return await to_thread.run_sync(lambda: models.add_model(call.store, call.project, model, also=also, **columns))
+    return await to_thread.run_sync(
+        lambda: models.add_model(call.store, call.project, model, callback=callback, **columns)
+    )
 
 
 def _score(call: Context, model_id: str, samples: list[Sample]) -> Packed:
@@ -114,7 +116,7 @@ def _record_prediction(call: Context, model_id: str) -> None:
 @router.post("", status_code=201, response_model=LockedModel, responses=changes.CREATE_ERRORS)
 async def lock_model(call: Call, creator: Creating, body: LockRequest) -> Response:
     """Freezes the preprocessing, weights and threshold of a panel, baseline, cell, cascade or update, for good."""
-    answer = await creator.create("model", changes.as_sent(body), lambda also: _lock(call, body, also), _show)
+    answer = await creator.create("model", changes.as_sent(body), lambda callback: _lock(call, body, callback), _show)
     return changes.located(answer, router.prefix)
 
 

@@ -15,7 +15,7 @@ from panelsift_api.access import Call, Context, keyed_router
 from panelsift_api.changes import Creating
 from panelsift_api.problems import documented
 from panelsift_store import listing, webhooks
-from panelsift_store.database import Also
+from panelsift_store.database import Callback
 from panelsift_store.outbox import EVENTS
 
 router = keyed_router("/v1/webhooks", "webhooks")
@@ -75,9 +75,9 @@ def _show(call: Context, webhook_id: str) -> NewWebhook:
 
 @router.post("", status_code=201, response_model=NewWebhook, responses=changes.CREATE_ERRORS)
 async def create_webhook(call: Call, creator: Creating, body: WebhookRequest) -> Response:
-    async def make(also: Also) -> str:
+    async def make(callback: Callback) -> str:
         return await to_thread.run_sync(
-            lambda: webhooks.add_webhook(call.store, call.project, body.url, body.events, also=also)
+            lambda: webhooks.add_webhook(call.store, call.project, body.url, body.events, callback=callback)
         )
 
     answer = await creator.create("webhook", changes.as_sent(body), make, _show)

@@ -58,8 +58,11 @@ def all_marks(dataset: Dataset, rows: Ints, panels: Panels = ()) -> list[str]:
     of_panels = list(_signatures(dataset, some, panels))
     marks = {*_sketches(dataset, some), *_peptide_marks(dataset, rows)}
     for with_ids, whole in enumerate(_whole_marks(dataset, rows)):
-        n_rivals = 1 if with_ids else max(len(rows), _SMALLEST_COHORT)
-        if whole and _chance_of_equal_values(dataset, in_any_order=not with_ids) * n_rivals * len(rows) < _FALSE_MATCH:
+        n_strangers = 1 if with_ids else max(len(rows), _SMALLEST_COHORT)
+        if (
+            whole
+            and _chance_of_equal_values(dataset, in_any_order=not with_ids) * n_strangers * len(rows) < _FALSE_MATCH
+        ):
             marks.update(whole.values())
         elif whole:  # strangers may share these, so only the set as a whole says anything
             marks.add(_digest(np.nan_to_num(dataset.values[some]).tobytes()))

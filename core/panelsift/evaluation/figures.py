@@ -99,11 +99,11 @@ def primary_of(scored: Scored) -> dict[str, Any]:
     return {scored.outcome.metric: scored.primary, "ci": scored.interval}
 
 
-def lead_of(panel: Scored, *rivals: Scored) -> dict[str, Any]:
-    """The fields of `Lead`, over the mean of the rivals. This one rule decides what counts as ahead."""
+def lead_of(panel: Scored, *baselines: Scored) -> dict[str, Any]:
+    """The fields of `Lead`, over the mean of the baselines. This one rule decides what counts as ahead."""
     if panel.primary is None:
         return {}
-    lead, (low, high) = panel.lead(*rivals)
+    lead, (low, high) = panel.lead(*baselines)
     return {
         "lead": lead,
         "lead_ci": (low, high),
@@ -207,7 +207,7 @@ def scores_table(scored: Scored, study: Study, splits: Splits, baselines: Mappin
         columns |= {f"probabilities.{name}": shares for name, shares in zip(classes, scored.values.T, strict=True)}
     if scored.outcome.type == "survival":
         columns["risk"] = scored.values[:, 0]
-    return Table(columns | {f"baselines.{name}": score(rival) for name, rival in baselines.items()}, labels)
+    return Table(columns | {f"baselines.{name}": score(one) for name, one in baselines.items()}, labels)
 
 
 def _by_level(scored: Scored, study: Study, levels: list[str | None]) -> list[tuple[str, dict[str, Any]]]:

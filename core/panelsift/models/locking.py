@@ -10,6 +10,7 @@ from panelsift.models.assay import describe_assay
 from panelsift.models.model import FrozenPreprocessing, Model, TestVector
 from panelsift.models.recipe import Fit
 from panelsift.preprocessing.spec import inspected, looks_linear
+from panelsift.preprocessing.transforms import detected
 from panelsift.study.study import Study
 
 # Samples like the training ones go without a call about this often.
@@ -111,16 +112,18 @@ def most_missing(measured: Floats) -> int:
 
 def with_test_vectors(model: Model, training: Study) -> Model:
     """Each value comes from a different random sample, so that no person's profile leaves with the export."""
-    dataset, categories = training.dataset, model.categories or {}
-    donors = training.rows[stream(0, "test vectors").integers(len(training), size=(len(model.input_features), 3))]
-    inputs = [
-        [categories[name][row % len(categories[name])] for row in rows]
-        if name in categories
-        else [defined(value) for value in dataset.numbers(name)[rows]]
-        for name, rows in zip(model.input_features, donors, strict=True)
-    ]
+    rng, inputs = stream(0, "test vectors"), list[list[float | str | None]]()
+    for name in model.input_features:
+        if levels := (model.categories or {}).get(name):
+            inputs.append(rng.choice(levels, 3).tolist())
+            continue
+        numbers = training.dataset.numbers(name)[training.rows]
+        # Gaps could add up to a sample that gets no call.
+        present = numbers[detected(numbers)]
+        inputs.append([defined(value) for value in rng.choice(present if len(present) else numbers, 3)])
     vectors = [list(values) for values in zip(*inputs, strict=True)]
-    vectors[-1][model.input_features.index(model.columns[model.positions[0]].source)] = None  # checks imputation
+    if model.most_missing:  # one vector checks imputation
+        vectors[-1][model.input_features.index(model.columns[model.positions[0]].source)] = None
     values, calls = model.classify(model.encode(vectors))
     made = [
         TestVector(values=vector, probabilities=shares.tolist(), call=model.classes[call] if call >= 0 else None)

@@ -187,9 +187,9 @@ def _id_column(samples: list[str], columns: Columns, filename: str, options: Upl
         rows = _rows_of(samples, [] if by_chance else cells)
         scored.append(((sum(map(bool, rows)), _rank(name), len(set(cells))), rows, name, cells))
     score, rows, name, cells = max(scored, key=lambda item: item[0])
-    if score[0] and (rivals := [item[2] for item in scored if item[0] == score and item[1] != rows]):
+    if score[0] and (others := [item[2] for item in scored if item[0] == score and item[1] != rows]):
         raise InputError(
-            f"Columns {quoted([name, *rivals])} of {filename} all hold the sample ids, in different rows. "
+            f"Columns {quoted([name, *others])} of {filename} all hold the sample ids, in different rows. "
             "Choose one with `sample_sheet_id`.",
             field="sample_sheet_id",
         )

@@ -50,11 +50,11 @@ def page(experiment: Experiment) -> Page:
     others += [feature for size in result.by_size or [] for feature in size.features]
     others += [ratio.feature for ratio in result.hazards.ratios] if result.hazards else []
     names = short_names(experiment.dataset, [*panel, *others])
-    rivals = search_baselines.rival_curves(result)
+    simpler = search_baselines.baseline_curves(result)
     # Release 0.1.0 kept a test set's counts with the panel alone.
     tested = result.best[0].metrics.test
     figures = estimate.model_copy(update={"confusion": tested.confusion}) if tested else estimate
-    report = OUTCOME_REPORTS[result.outcome](figures, result.classes, _SCOPES[estimate.method], rivals)
+    report = OUTCOME_REPORTS[result.outcome](figures, result.classes, _SCOPES[estimate.method], simpler)
     overall = Point(name="All samples", value=estimate.primary, interval=estimate.ci)
     stats = report.stats()
     if added := result.baselines.covariates_only:

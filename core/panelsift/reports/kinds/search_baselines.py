@@ -23,14 +23,14 @@ def section(result: PanelSearchResult) -> Section:
     return Section("Against simpler recipes", [_figure(result, baselines), _leads(baselines), _size_curve(result)])
 
 
-def rival_curves(result: PanelSearchResult) -> list[Curve]:
+def baseline_curves(result: PanelSearchResult) -> list[Curve]:
     """The ROC curves of the covariates alone, of the next panels on a test set, and of random panels."""
     alone = result.baselines.covariates_only or result.baselines.required_only
     named = [(f"Panel {panel.rank}", panel.metrics.test) for panel in result.best[1:_MOST_CURVES]]
-    rivals = [(_TITLES["covariates_only" if result.covariates else "required_only"], alone), *named]
+    simpler = [(_TITLES["covariates_only" if result.covariates else "required_only"], alone), *named]
     curves = [
         Curve(name=f"{name} ({decimal(one.auc)})", x=one.roc.fpr, y=one.roc.tpr)
-        for name, one in rivals
+        for name, one in simpler
         if one and one.roc
     ]
     random = result.baselines.random_panels.rocs

@@ -25,7 +25,7 @@ class OutcomeReport(ABC):
     # Says which predictions these are, such as "On the test set".
     scope: str
     # ROC curves to draw beside that of `figures`.
-    rivals: Sequence[Curve] = ()
+    baselines: Sequence[Curve] = ()
 
     def stats(self) -> list[Stat]:
         primary = estimated(

@@ -70,7 +70,7 @@ class ClassesReport(OutcomeReport):
         if figures.roc is None or figures.sensitivity is None or figures.specificity is None:
             return None
         own = Curve(name=f"The panel ({decimal(figures.auc)})", x=figures.roc.fpr, y=figures.roc.tpr, role="main")
-        chart = RocCurves(curves=[own, *self.rivals], operating_point=(1 - figures.specificity, figures.sensitivity))
+        chart = RocCurves(curves=[own, *self.baselines], operating_point=(1 - figures.specificity, figures.sensitivity))
         is_mean = getattr(figures, "method", "test_set") != "test_set"
         caption = f"{self.scope}{', as the mean of their curves' if is_mean else ''}. The AUC is in brackets."
         return Figure("roc", "ROC curve", caption, chart)
