@@ -74,8 +74,9 @@ def test_features_that_were_chosen_on_these_samples_get_no_estimate_on_them(sear
         assert (problem["code"], problem["field"]) == ("features_chosen_on_these_samples", field)
         assert "prespecified" in problem["detail"]
         assert submit(project, SEARCH, dataset_id, **changes, prespecified=True).status_code == 202
-    cut = upload(project, people(0).round(3), panel, "new")
-    assert refused(submit(project, SEARCH, cut)) == "features_chosen_on_these_samples"
+    for kept in (panel, sorted(set(FEATURES) - set(others[10:]))):
+        cut = upload(project, people(0).round(3), kept, "new")
+        assert refused(submit(project, SEARCH, cut)) == "features_chosen_on_these_samples"
 
 
 def test_other_features_other_samples_and_other_projects_are_free(searched):

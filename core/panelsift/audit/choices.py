@@ -66,8 +66,7 @@ def refuse_chosen_features(earlier: EarlierChoices, judged: Study, named: Mappin
     for choice in earlier(min(map(len, named.values()))):
         for field, features in named.items():
             taken = _taken_from(choice, set(features))
-            # A small assay may well include an earlier winner, so a whole table counts only if it holds nothing else.
-            if not taken or (field == _CUT_TABLE and not choice.winners.issuperset(features)):
+            if not taken or (field == _CUT_TABLE and not _was_cut_to(choice, set(features))):
                 continue
             if len(same := recognised(choice.marks(), judged.dataset, judged.rows, choice.panels[:_MOST_PANELS])):
                 raise InputError(
@@ -79,6 +78,13 @@ def refuse_chosen_features(earlier: EarlierChoices, judged: Study, named: Mappin
                     code="features_chosen_on_these_samples",
                     field=field,
                 )
+
+
+def _was_cut_to(choice: Choice, features: set[str]) -> bool:
+    """A small assay may well include an earlier winner, so more is asked of a whole table than of a list."""
+    good = choice.winners.union(choice.favoured)
+    by_chance = hypergeometric_tail(len(features & good), len(good), len(features), choice.n_offered)
+    return features <= choice.winners or by_chance < 1e-5
 
 
 def _taken_from(choice: Choice, features: set[str]) -> list[str]:
