@@ -237,3 +237,9 @@ def test_what_people_add_to_an_export_changes_nothing(load):
     rows = [line.split("\t") for line in tabs(PERSEUS["type row"]).splitlines()]
     moved = [row[2:] + row[:2] for row in rows]
     assert load(text([*moved[:2], [], *moved[2:]])).sha256 == load(text(rows)).sha256
+
+
+def test_fragpipe_is_read_with_underscores_for_its_spaces(load):
+    header = "Protein,Protein_ID,Entry_Name,a_1_Intensity,b_1_Intensity,a_1_MaxLFQ_Intensity,b_1_MaxLFQ_Intensity"
+    dataset = load(f"{header}\nsp|P02768|ALBU_HUMAN,P02768,ALBU_HUMAN,100,200,300,400\n")
+    assert (dataset.samples, dataset.values.ravel().tolist()) == (["a_1", "b_1"], [300, 400])

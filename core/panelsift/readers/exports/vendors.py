@@ -86,14 +86,14 @@ FRAGPIPE = WideExport(
     accession=("Protein ID",),
     gene=("Gene", "Gene Names"),
     quantities={
-        "MaxLFQ Intensity": r"(?P<sample>.+)[ .]MaxLFQ[ .]Intensity",
-        "Razor Intensity": r"(?P<sample>.+)[ .]Razor[ .]Intensity",
-        "Intensity": r"(?P<sample>.+)(?<!MaxLFQ)(?<!Unique)(?<!Total)(?<!Razor)[ .]Intensity",
-        "Unique Intensity": r"(?P<sample>.+)(?<!MaxLFQ)[ .]Unique[ .]Intensity",
-        "Total Intensity": r"(?P<sample>.+)(?<!MaxLFQ)[ .]Total[ .]Intensity",
-        "Spectral Count": r"(?P<sample>.+)(?<!Unique)(?<!Total)[ .]Spectral[ .]Count",
+        "MaxLFQ Intensity": r"(?P<sample>.+)[ ._]MaxLFQ[ ._]Intensity",
+        "Razor Intensity": r"(?P<sample>.+)[ ._]Razor[ ._]Intensity",
+        "Intensity": r"(?P<sample>.+)(?<!MaxLFQ)(?<!Unique)(?<!Total)(?<!Razor)[ ._]Intensity",
+        "Unique Intensity": r"(?P<sample>.+)(?<!MaxLFQ)[ ._]Unique[ ._]Intensity",
+        "Total Intensity": r"(?P<sample>.+)(?<!MaxLFQ)[ ._]Total[ ._]Intensity",
+        "Spectral Count": r"(?P<sample>.+)(?<!Unique)(?<!Total)[ ._]Spectral[ ._]Count",
     },
-    not_samples=r"(?:Combined|Summarized)[ .].*|(?:Total|Unique|Razor)[ .](?:Intensity|Spectral[ .]Count)",
+    not_samples=r"(?:Combined|Summarized)[ ._].*|(?:Total|Unique|Razor)[ ._](?:Intensity|Spectral[ ._]Count)",
     drops=tuple(replace(tag, column="Protein") for tag in TAGS),
 )
 
@@ -102,7 +102,7 @@ FRAGPIPE_PLEX = replace(
     title="a FragPipe protein table of one plex",
     signature=("Protein", "Entry Name", "Razor Intensity"),
     after="Indistinguishable Proteins",
-    quantities={"Reporter intensity": r"(?:Intensity[ .])?(?P<sample>.+)"},
+    quantities={"Reporter intensity": r"(?:Intensity[ ._])?(?P<sample>.+)"},
 )
 
 TMT_INTEGRATOR = WideExport(
