@@ -294,7 +294,7 @@ AGES = np.random.default_rng(3).integers(40, 90, 24)
     ("values", "cells"),
     [
         (WIDE, AGES),
-        (2**WIDE, AGES * 7),
+        (2**WIDE, AGES * 3),
         ((2**WIDE).round(), 45000 + 9 * AGES),
         ((2**WIDE).round(), 1900 + AGES),
         ((2**WIDE).round(), np.arange(301, 325)),
@@ -308,7 +308,8 @@ def test_whole_numbers_unlike_the_measurements_are_annotations(load, values, cel
     assert (dataset.features, codes(dataset)) == (proteins, ["columns_set_aside"])
 
 
-def test_an_abundant_protein_that_lost_its_fractions_stays_a_feature(load):
-    values = np.c_[2**WIDE, (2 ** (WIDE[:, 0] + 12)).round()]
+@pytest.mark.parametrize("doublings", [0, 12])
+def test_a_protein_that_lost_its_fractions_stays_a_feature(load, doublings):
+    values = np.c_[2**WIDE, (2 ** (WIDE[:, 0] + doublings)).round()]
     rows = ([f"S{row}", *cells] for row, cells in enumerate(values.tolist()))
     assert len(load(text([["sample", *(f"G{number}X" for number in range(41))], *rows])).features) == 41

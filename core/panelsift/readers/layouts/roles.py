@@ -162,11 +162,13 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
             found[index] = DATES
         elif is_rare and whole[index] and (has_few_levels or (among_logs and lowest[index] >= 1000)):
             found[index] = WHOLE
-    if is_rare and fractional.sum() >= max(20, 10 * len(large)):
-        # Only the largest measurements lose their fractions, to a limit on the digits.
+    if large and is_rare and fractional.sum() >= max(20, 10 * len(large)):
+        # An assay may report whole numbers, and large intensities lose their fractions, so the size must differ too.
+        floor = np.fmin.reduce(values, axis=0, where=values != 0, initial=np.inf)[fractional].min()
+        ceiling = highest[fractional].max() if among_logs else np.inf
         for index in large:
-            is_full = np.count_nonzero(np.nan_to_num(values[:, index])) >= max(MIN_WHOLE_ROWS, len(values) / 2)
-            if is_full and (among_logs or highest[index] < np.quantile(highest[fractional], 0.9)):
+            numbers = values[np.nan_to_num(values[:, index]) != 0, index]
+            if len(numbers) >= max(MIN_WHOLE_ROWS, len(values) / 2) and not floor < np.median(numbers) < ceiling:
                 found.setdefault(index, WHOLE)
     if len(values) >= MIN_INDEX_ROWS:
         for index in np.flatnonzero(whole & (highest - lowest == len(values) - 1)).tolist():
