@@ -56,14 +56,14 @@ def share_of_random_gaps(measured: Floats) -> float:
 
 def _gaps_are_random(measured: Floats) -> bool:
     """Correlated features tell how low the missing values were. Failing those, a detection limit cuts the low tail."""
-    from panelsift.kernels.columns import column_moments
+    from panelsift.kernels.columns import column_moments, fill_gaps
 
     missing, (n, n_features) = np.isnan(measured), measured.shape
     if (n_gaps := missing.sum()) < _FEWEST_GAPS:
         return False
     mean, spread = column_moments(measured)
-    z = ((measured - mean) / np.where(spread > 0, spread, 1)).astype(np.float32)
-    z[missing] = 0
+    z = (measured - mean.astype(measured.dtype)) / np.where(spread > 0, spread, 1).astype(measured.dtype)
+    fill_gaps(z, np.zeros(n_features, z.dtype))
     correlations = z.T @ z / n
     np.fill_diagonal(correlations, 0)
     hints = ((z @ correlations) * missing).sum(axis=1)

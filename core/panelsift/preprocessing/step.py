@@ -47,9 +47,9 @@ class Step(Schema):
         return self.model_copy(update={n: np.concatenate([getattr(one, n) for one in (self, *others)]) for n in names})
 
 
-def column_medians(x: Floats, wanted: Bools | slice = slice(None)) -> Floats:
+def column_medians(x: Floats, wanted: Bools | None = None) -> Floats:
     """Of the values that are present."""
     rows = x if len(x) <= _MOST_SORTED else x[scattered(len(x), _MOST_SORTED)]
-    ascending = np.array(rows.T[wanted], order="C")
+    ascending = np.array((rows if wanted is None or wanted.all() else rows.compress(wanted, axis=1)).T, order="C")
     ascending.sort(axis=1)
     return medians_of_sorted(ascending)

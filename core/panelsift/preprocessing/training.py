@@ -21,6 +21,8 @@ Found = TypeVar("Found")
 
 # A larger table is held in single precision where every feature is read at once. A panel's own values never are.
 _MOST_DOUBLES = 4_000_000
+# The default recipe works in single precision anyway, so it gains from this much sooner.
+_MOST_CLIPPED_DOUBLES = 200_000
 # Values are taken in blocks of about this many, whose temporaries stay in the cache.
 _BLOCK = 1 << 17
 # So many features show whether gaps fall at random.
@@ -79,7 +81,8 @@ class Preprocessor(Memo):
 
     @property
     def is_large(self) -> bool:
-        return len(self.study) * len(self.study.names) > _MOST_DOUBLES
+        most = _MOST_CLIPPED_DOUBLES if self.scale == "soft_clip" else _MOST_DOUBLES
+        return len(self.study) * len(self.study.names) > most
 
     @cached_property
     def profiles(self) -> Profiles:

@@ -77,7 +77,7 @@ class Lasso(TopRanked):
 
     def work(self, fold: Fold) -> Work:
         n_values, n_paths = len(fold.training.rows) * len(fold.study.features), max(1, len(fold.classes) - 1)
-        return super().work(fold) + Work(calls=1500, values=4 * n_values) * (n_paths * len(self.query.sizes))
+        return super().work(fold) + Work(calls=800 + 100 * n_paths, products=10 * n_values) * len(self.query.sizes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +112,6 @@ class AllFeatures(Recipe):
 
     def work(self, fold: Fold) -> Work:
         n_samples, n_features = len(fold.training.rows), len(fold.study.features)
-        reading = Work(calls=500 + n_features / 4, values=4 * n_samples * n_features)
+        reading = Work(calls=500 + n_features / 4, values=n_samples * n_features)
         fitting = reading + ridge_work(n_samples, n_features, max(1, len(fold.classes) - 1))
         return fitting if self.query.rank_by == "taught" else fitting + spectrum_work(n_samples, n_features)

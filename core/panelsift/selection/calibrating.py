@@ -117,9 +117,9 @@ class Weighing:
         for panel in panels:
             weights = self._weights(panel)
             scores = unseen[:, panel] @ weights
-            if fold.outcome.metric == "c_index" and unseen.shape[1] == first_covariate:
-                # Cox's regression is the slow one, and it would leave a lone score's order as it is.
-                predictions.append(Predicted(scores, np.full(len(scores), INCONCLUSIVE)))
+            if fold.outcome.metric != "r2" and scores.shape[1] == 1 and unseen.shape[1] == first_covariate:
+                # The metric reads only the order, which a regression on a lone score would leave as it is.
+                predictions.append(Predicted(np.hstack([-scores, scores]), np.full(len(scores), INCONCLUSIVE)))
             else:
                 inputs = np.hstack([self._as_if_new(panel, weights), self.scaled.x[:, first_covariate:]])
                 fitted = _calibration(fold, inputs, scores.shape[1])

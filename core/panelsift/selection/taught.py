@@ -7,6 +7,7 @@ out from those of the other features. A panel's merit is link' covariance^-1 lin
 weights.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,6 +49,8 @@ class Taught:
     # The weight of the features' own sample covariance.
     sample_share: float
     _rows: dict[int, Floats] = field(default_factory=dict)
+    # The two starts of a search, and the searches of other sizes, meet the same panels.
+    _merits: dict[Hashable, Floats] = field(default_factory=dict)
 
     def moments(self, features: Ints) -> tuple[Floats, Floats]:
         """Their links, a row each, and their covariance, on the scale that preprocessing left them on."""
@@ -68,8 +71,11 @@ class Taught:
             rows = self.sample_share * sample + self.loadings[:, new].T @ self.loadings
             rows[np.arange(len(new)), new] = 1
             self._rows.update(zip(new, rows, strict=True))
-        rows = np.array([self._rows[feature] for feature in panel]).reshape(-1, len(eligible))
-        return merits_with_each(rows, self.links, np.array(panel, dtype=np.int64), eligible)
+        if (key := (*sorted(panel), eligible.tobytes())) not in self._merits:
+            members = np.array(sorted(panel), dtype=np.int64)
+            rows = np.array([self._rows[feature] for feature in members]).reshape(-1, len(eligible))
+            self._merits[key] = merits_with_each(rows, self.links, members, eligible)
+        return self._merits[key]
 
     def shortlist(self, size: int, required: list[int], eligible: Bools, count: int) -> list[int]:
         """The winners of a search by swaps from two starts, and then the best substitutes for the better one's."""

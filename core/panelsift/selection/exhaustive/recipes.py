@@ -118,7 +118,9 @@ class RandomPanels(Recipe):
         return panels
 
     def work(self, fold: Fold) -> Work:
-        return PanelSearch(self.query).fitting_work(fold) * (N_RANDOM_PANELS * len(self.query.sizes))
+        is_lone_score = self.query.rank_by == "taught" and len(fold.classes) <= 2 and not len(fold.study.covariates)
+        each = Work(calls=40) if is_lone_score else PanelSearch(self.query).fitting_work(fold)
+        return each * (N_RANDOM_PANELS * len(self.query.sizes))
 
 
 @dataclass(frozen=True, eq=False)
