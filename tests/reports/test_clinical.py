@@ -122,7 +122,7 @@ def test_a_volcano_shows_each_outcomes_effect():
 
 def test_methods_describe_the_recipe_that_ran():
     taught, network = methods(experiment("survival")), methods(experiment("network"))
-    for words in ("soft-clipped", "empirical Bayes", "martingale residual", "Every model held age and sex"):
+    for words in ("soft-clipped", "empirical Bayes", "deviance residual", "Every model held age and sex"):
         assert words in taught and words not in network
     assert "Nadeau and Bengio" in taught and "Nadeau and Bengio" not in network
     assert "Freedman and Lane" in methods(experiment("survival permutation"))

@@ -31,7 +31,7 @@ _RANKINGS = {
 _TARGETS = {
     "classes": "the class",
     "continuous": "the outcome",
-    "survival": "the martingale residual of a Cox (1972) model without markers",
+    "survival": "the deviance residual of a Cox (1972) model without markers",
 }
 _TAUGHT = (
     "Each feature's covariance with {target} was steadied before the search. The part that it shares with other "
