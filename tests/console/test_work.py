@@ -333,3 +333,48 @@ def test_a_clinical_design_is_asked_from_the_files_own_columns(visit, project):
     assert project.get(f"{path}/result")["headline"] in user.text
     user.follow("Lock panel 5", "button")
     assert set(project.get(f"{path}/panels")["items"][4]["features"]) <= set(user.page.inner_text(".markers").split())
+
+
+def test_scores_and_the_assay_sheet_download_and_a_baseline_locks(visit, project):
+    user, path = visit(project.key), f"/experiments/{project.experiment_id}"
+    user.open(f"{path}/files")
+    scores = list(csv.DictReader(io.StringIO(user.download("Each sample's held-out score"))))
+    assert {row["sample"] for row in scores} == {row[0] for row in rows()[1:]}
+
+    user.follow("Choose a panel")
+    user.follow("Lock lasso", "button")
+    model_id = user.shown_id
+    user.follow("Assay sheet")
+    assert user.page.frame_locator("iframe").locator("h1").inner_text()
+    assert user.download("Download the assay sheet").lstrip().startswith("<!doctype html>")
+    user.open(f"{path}/panels")
+    expect(user.page.get_by_role("row", name="Lasso").get_by_role("link")).to_have_attribute(
+        "href", f"/models/{model_id}"
+    )
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        {"type": "survival", "time": "months", "event": "status", "event_value": ["dead"]},
+        {"type": "continuous", "column": "months"},
+    ],
+    ids=lambda outcome: outcome["type"],
+)
+def test_other_outcomes_are_searched_locked_and_scored(visit, project, outcome):
+    user = visit(project.key)
+    user.open(f"/datasets/{project.dataset_id}/ask?label=status")
+    with user.refused(422):
+        user.enter({f"outcome.{name}": value for name, value in outcome.items()} | {"panel_size": 2})
+    assert (user.spec["outcome"], user.spec.get("label")) == (outcome, None)
+    user.start()
+    user.follow("Choose a panel")
+    user.follow("Lock panel 1", "button")
+    model_id, dataset_id = user.shown_id, project.add_dataset(3)
+    user.open(f"/models/{model_id}?dataset_id={dataset_id}")
+    first = project.post(f"/v1/models/{model_id}/predictions", {"dataset_id": dataset_id}, 200)["items"][0]
+    shown = user.page.locator("#found tbody tr").first.locator("td.number").all_inner_texts()
+    assert shown == [f"{first[name]:.3f}" for name in ("score", "risk") if first.get(name) is not None]
+    user.follow("Evaluate against known outcomes")
+    assert outcome.items() <= user.spec["outcome"].items()
+    user.start()
