@@ -83,6 +83,35 @@ def test_a_file_and_its_sheet_are_read_shown_and_corrected(visit, service):
     assert project.get("/v1/datasets")["total"] == 0
 
 
+def test_a_table_is_chosen_joined_by_a_pattern_and_its_summary_corrected(visit, service):
+    project = Project(service)
+    user, runs = visit(project.key), [f"{number}_Slot{number}" for number in range(1, 7)]
+    table = [["ProteinName", "PeptideSequence", "PrecursorCharge", "Run", "Intensity"]]
+    table += [
+        [protein, f"{protein}PEP{'K' * peptide}", 2, run, 2 ** (10 + peptide + number)]
+        for protein in "AC"
+        for peptide in range(3)
+        for number, run in enumerate(runs)
+    ]
+    user.choose_file([["Exported on Monday"], *table])
+    user.choose_file([["id", "group"], *([number, "ab"[number % 2]] for number in range(1, 7))], "sheet.csv", "samples")
+    with user.refused(422):
+        user.press("Upload")
+        expect(user.field("sample_sheet_pattern").get_by_role("alert")).to_contain_text("{id}_")
+    options = {"sample_sheet_pattern": "{id}_Slot*"}
+    user.enter(options)
+    user.press("Upload")
+    expect(user.page.locator("h1")).to_have_text(FILE)
+    user.settle()
+    first, corrections = user.shown_id, {"summary": "median", "header_row": 2}
+    user.enter(corrections)
+    user.press("Read again")
+    user.page.wait_for_url(lambda url: first not in url)
+    [dataset] = project.get("/v1/datasets")["items"]
+    assert (options | corrections).items() <= dataset["source"]["options"].items()
+    assert (dataset["details"]["values"]["summary"], dataset["annotations"]["group"]["n_levels"]) == ("median", 2)
+
+
 def test_a_broken_file_is_refused_with_its_cause_and_can_be_mended(visit, service):
     project, table = Project(service), rows()
     user = visit(project.key)
@@ -126,7 +155,7 @@ def test_a_file_that_fails_on_a_worker_says_why_and_is_replaced(visit, service):
 def test_the_audit_colours_the_samples_by_any_column(visit, project):
     user = visit(project.key)
     user.open(f"/datasets/{project.dataset_id}/audit")
-    user.page.get_by_label("Outcome").select_option(DIAGNOSIS)
+    user.page.get_by_label("Outcome", exact=True).select_option(DIAGNOSIS)
     user.settle()
     expect(user.page.locator(".legend li")).to_have_text([f"{ILL} (45)", f"{WELL} (45)"])
     user.page.get_by_label("Colour by").select_option(label=SITE)
@@ -138,6 +167,32 @@ def test_the_audit_colours_the_samples_by_any_column(visit, project):
     assert youngest[0] in user.page.locator("circle.shade0 title").all_text_contents()
     user.follow("Search for a panel")
     assert user.spec["label"] == {"column": DIAGNOSIS}
+
+
+@pytest.mark.parametrize(
+    ("choices", "parameters", "outcome"),
+    [
+        (
+            {"Follow-up time": "months", "Event": "status", "Value for an event": "dead"},
+            {"time": "months", "event": "status", "event_value": "dead"},
+            {"type": "survival", "time": "months", "event": "status", "event_value": ["dead"]},
+        ),
+        ({"Outcome": "months"}, {"number": "months"}, {"type": "continuous", "column": "months"}),
+    ],
+    ids=["survival", "continuous"],
+)
+def test_the_audit_takes_other_outcomes_and_hands_them_on(visit, project, choices, parameters, outcome):
+    user, path = visit(project.key), f"/datasets/{project.dataset_id}/audit"
+    user.open(f"{path}?label=status")
+    for label, value in {"Kind of outcome": outcome["type"], **choices}.items():
+        user.page.get_by_label(label, exact=True).select_option(value)
+        user.settle()
+    audit = project.get(f"/v1{path}", **parameters)
+    assert audit != project.get(f"/v1{path}")
+    assert json.loads(user.download("Download every figure of the audit")) == audit
+    with user.refused(422):
+        user.follow("Search for a panel")
+    assert user.spec["outcome"] == outcome
 
 
 def test_a_refusal_stands_beside_its_field_and_the_spec_shown_is_the_spec_run(visit, project):
@@ -294,6 +349,9 @@ def test_panels_are_filtered_locked_and_used_on_new_samples(visit, project):
     assert user.spec["label"] == LABEL
     spec = project.get(f"/v1/experiments/{user.start()}")["spec"]
     assert (spec["model_id"], spec["dataset_id"]) == (model_id, dataset_id)
+    with user.refused(422):
+        user.open(f"/datasets/{project.dataset_id}/ask?kind=model_evaluation&model_id={model_id}")
+        expect(user.page.get_by_role("alert")).to_contain_text("helped to make the model")
     with user.refused(409):
         user.open(f"/models/{model_id}")
         user.press("Delete")

@@ -64,7 +64,7 @@ def spec_form(kind: str, values: Json, dataset: Json, stored: dict[str, list[Jso
             item.suggestions = f"/v1/datasets/{dataset['id']}/features"
     for name, source in _VALUES_OF.items():
         if name in named:
-            named[name].offer(_levels(dataset, named[source].value), source)
+            named[name].offer(level_options(dataset, named[source].value), source)
     for name in {"covariates", "subgroups"} & set(named):
         named[name].options = [Option(column, column) for column in _usable(dataset, numbers=name == "covariates")]
     if "where" in named:
@@ -92,7 +92,7 @@ def _builder(kind: str) -> FormBuilder:
     return FormBuilder(KINDS[kind].spec.model_json_schema(), SPEC_FIELDS)
 
 
-def _levels(dataset: Json, column: object) -> list[Option]:
+def level_options(dataset: Json, column: object) -> list[Option]:
     levels = dataset["annotations"].get(str(column), {}).get("levels", {})
     return [Option(level, level, f"{count:,} samples") for level, count in sorted(levels.items())]
 
@@ -105,7 +105,7 @@ def _usable(dataset: Json, *, numbers: bool) -> list[str]:
 def _label(named: dict[str, Field], dataset: Json) -> list[Option]:
     """Sets up the fields of a label, and gives its classes."""
     label, column, grouping = named["label"], named["label.column"], named["label.classes"]
-    levels = _levels(dataset, column.value)
+    levels = level_options(dataset, column.value)
     groups = grouping.value if isinstance(grouping.value, dict) else {}
     members = {str(member): name for name, group in groups.items() if isinstance(group, list) for member in group}
     levels += [Option(member, member) for member in members if member not in {level.value for level in levels}]
@@ -128,7 +128,7 @@ def _filters(where: Field, dataset: Json) -> None:
     kept = where.value if isinstance(where.value, dict) else {}
     where.control, where.value = "group", None
     for column in dict.fromkeys([*kept, *_usable(dataset, numbers=False)]):
-        levels = _levels(dataset, column)
+        levels = level_options(dataset, column)
         where.children.append(Field(("where", column), column, control="picks", value=kept.get(column), options=levels))
 
 

@@ -98,6 +98,8 @@ UPLOAD_FIELDS = {
     "features": Words("Features after all", "Columns that were taken to describe the samples, but are measurements."),
     "subject": SPEC_FIELDS["subject"],
     "sample_sheet_id": Words("Id column of the sample sheet"),
+    "subject_pattern": Words("Subject within the sample's name", "{subject}_* finds P12 in P12_visit2."),
+    "sample_sheet_pattern": Words("Sheet's id within the sample's name", "{id}_Slot* finds 62 in 62_Slot1-54."),
     "sheet": Words("Worksheet", "Or the file to read, in a zip archive."),
     "sample_worksheet": Words("Worksheet of the sample sheet"),
     "header_row": Words("Row of the column names", "Recognised if left empty."),
@@ -108,6 +110,18 @@ UPLOAD_FIELDS = {
     "drop_samples": Words("Samples to leave out", "Such as blanks and pools."),
     "logged": Words("Values are logarithms", "Most exports say so themselves."),
     "reference_dataset_id": Words("Align spectra onto", "An earlier dataset of spectra, whose peaks these take."),
+}
+
+AUDIT_FIELDS = {
+    "type": "Kind of outcome",
+    "label": "Outcome",
+    "number": "Outcome",
+    "time": "Follow-up time",
+    "event": "Event",
+    "event_value": "Value for an event",
+    "subject": "Subject",
+    "batch": "Batch",
+    "cohort": "Site or cohort",
 }
 
 # The lists of a result, as the last part of their address.
@@ -148,7 +162,8 @@ _NAMES = {
     "threshold": "Cut-off",
     "calibration": "Calibration and cut-off",
     "weights": "Everything but the markers",
-    "top_ranked": "Top-ranked markers",
+    "top_ranked": "Best single markers",
+    "covariates_only": "Covariates alone",
     "snr": "Signal to noise",
     "tic": "Total ion current",
     "succeeded": "Finished",

@@ -1,5 +1,7 @@
 """The form that starts an experiment."""
 
+from collections.abc import Mapping
+
 from fastapi import APIRouter, Response
 
 from panelsift.experiments.registry import KINDS
@@ -9,7 +11,7 @@ from panelsift_api.console.visit import Visit, Visiting
 
 router = APIRouter()
 
-# What a link to the form may fill in, besides `label`.
+# What a link to the form may fill in, besides the outcome.
 _GIVEN = ("experiment_id", "model_id", "subject", "batch")
 
 
@@ -21,13 +23,23 @@ async def console_ask(visit: Visiting, dataset_id: str, kind: str = "panel_searc
     if not values and like:
         values = (await visit.get("experiments", like))["spec"] | {"name": None, "external_id": None}
     elif not values:
-        values = {name: query.get(name) or None for name in _GIVEN} | {"label": {"column": query.get("label") or None}}
+        values = {name: query.get(name) or None for name in _GIVEN} | _audited_outcome(query)
         if values["model_id"]:
             values |= await _outcome_of(visit, values["model_id"], dataset)
     kind = str(values.get("kind", kind))
     kind = kind if kind in KINDS else "panel_search"
     form = spec_form(kind, values, dataset, await _stored(visit, kind, dataset_id))
     return await visit.show("ask.html", dataset=dataset, kind=kind, form=form, offered=KINDS)
+
+
+def _audited_outcome(query: Mapping[str, str]) -> Json:
+    """The outcome that the audit's parameters name."""
+    if "time" in query:
+        named = {name: query.get(name) for name in ("time", "event", "event_value")}
+        return {"outcome": {"type": "survival", **named}}
+    if "number" in query:
+        return {"outcome": {"type": "continuous", "column": query["number"]}}
+    return {"label": {"column": query.get("label") or None}}
 
 
 async def _outcome_of(visit: Visit, model_id: str, dataset: Json) -> Json:

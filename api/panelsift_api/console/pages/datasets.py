@@ -1,12 +1,10 @@
-"""Uploading a file, seeing how it was read, and its design audit."""
+"""Uploading a file, and seeing how it was read."""
 
 from functools import cache
 
-from anyio import to_thread
 from fastapi import APIRouter, Response
 
 from panelsift.readers.options import UploadOptions
-from panelsift_api.console import scatter
 from panelsift_api.console.fields import Field, FormBuilder, Json, Option
 from panelsift_api.console.spec_form import column_options
 from panelsift_api.console.visit import Visit, Visiting
@@ -14,8 +12,6 @@ from panelsift_api.console.wording import UPLOAD_FIELDS
 from panelsift_api.paging import Naming
 
 router = APIRouter()
-
-_AUDITED = {"label": "Outcome", "subject": "Subject", "batch": "Batch", "cohort": "Site or cohort"}
 
 
 @cache
@@ -60,42 +56,6 @@ async def console_dataset(visit: Visiting, dataset_id: str) -> Response:
 @router.post("/datasets/{dataset_id}")
 async def console_preview(visit: Visiting, dataset_id: str) -> Response:
     return await visit.show("preview.html", preview=await visit.get("datasets", dataset_id, "preview"))
-
-
-@router.get("/datasets/{dataset_id}/audit")
-async def console_audit(visit: Visiting, dataset_id: str) -> Response:
-    dataset = await visit.get("datasets", dataset_id)
-    return await visit.show("audit.html", dataset=dataset, roles=_AUDITED, columns=column_options(dataset))
-
-
-@router.post("/datasets/{dataset_id}/audit")
-async def console_audit_findings(visit: Visiting, dataset_id: str) -> Response:
-    query = {name: visit.request.query_params.get(name) for name in _AUDITED}
-    audit = await visit.get("datasets", dataset_id, "audit", **query)
-    points, colourings = [], {}
-    if projection := audit.get("projection"):
-        columns = (await visit.get("datasets", dataset_id))["annotations"]
-        annotations = await _annotations(visit, dataset_id)
-        rows = [annotations[sample] for sample in projection["samples"]]
-        points = scatter.positions(projection)
-        colourings = await to_thread.run_sync(
-            lambda: {
-                name: scatter.colouring([row[name] for row in rows], column["type"] == "number")
-                for name, column in columns.items()
-            }
-        )
-    size = scatter.WIDTH, scatter.HEIGHT
-    return await visit.show("audit_findings.html", audit=audit, points=points, colourings=colourings, size=size)
-
-
-async def _annotations(visit: Visit, dataset_id: str) -> dict[str, Json]:
-    found: dict[str, Json] = {}
-    cursor = None
-    while True:
-        page = await visit.get("datasets", dataset_id, "samples", limit=1000, cursor=cursor)
-        found |= {sample["id"]: sample["annotations"] for sample in page["items"]}
-        if (cursor := page["next_cursor"]) is None:
-            return found
 
 
 @router.get("/gene-sets")

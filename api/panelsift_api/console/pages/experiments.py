@@ -8,12 +8,11 @@ from fastapi import APIRouter, Response
 from panelsift_api.console.visit import Visit, Visiting
 from panelsift_api.console.wording import KINDS, RESULT_LISTS, words
 from panelsift_api.routes.experiments import Status
-from panelsift_api.routes.models import LockRequest
 
 router = APIRouter(prefix="/experiments")
 
 _PANELS_SHOWN = 20
-_BASELINES = ("lasso", "top_ranked") if "baseline" in LockRequest.model_fields else ()
+_BASELINES = ("lasso", "top_ranked", "covariates_only")
 
 
 @router.get("")

@@ -55,11 +55,27 @@ const loadFound = settled(async (isLatest) => {
   if (isLatest()) replace(old, drawn);
 }, 100);
 
-function filter(form) {
+function showChoices(form) {
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   history.replaceState(null, "", `${location.pathname}${query.size ? "?" : ""}${query}`);
   shown = location.href;
+}
+
+/** A control marked `data-reshapes` decides what else its form offers. */
+async function filter(control) {
+  const formId = control.form.id;
   document.getElementById("found").ariaBusy = "true";
+  showChoices(control.form);
+  if ("reshapes" in control.dataset) {
+    const address = location.href;
+    const drawn = (await fetchPage(address)).getElementById(formId);
+    // Another choice was made meanwhile, and the drawing would undo it.
+    if (address !== location.href) return filter(document.getElementById(control.id) ?? control);
+    const focused = document.activeElement.id;
+    document.getElementById(formId).replaceWith(drawn);
+    document.getElementById(focused)?.focus();
+    showChoices(drawn);
+  }
   loadFound();
 }
 
@@ -183,7 +199,7 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("input", ({ target, inputType }) => {
-  if (target.form?.matches("[data-filters]")) return filter(target.form);
+  if (target.form?.matches("[data-filters]")) return filter(target).catch(notify);
   if (target.closest("[data-suggestions]") && target.list) suggest(target);
   if (target.matches("[data-adds]")) {
     // Choosing a suggestion is the one input that is not typing.
