@@ -78,12 +78,13 @@ def test_a_file_and_its_sheet_are_read_shown_and_corrected(visit, service):
     user.page.go_back()
     with user.refused(404):
         expect(user.page.locator("h1")).to_have_text("Not found")
+        assert user.open("/nowhere").status == 404 and "no page at this address" in user.text
     user.open(f"/datasets/{dataset['id']}")
     user.follow("Delete", "button")
     assert project.get("/v1/datasets")["total"] == 0
 
 
-def test_a_table_is_chosen_joined_by_a_pattern_and_its_summary_corrected(visit, service):
+def test_a_sheet_is_joined_by_a_pattern_and_the_header_and_summary_corrected(visit, service):
     project = Project(service)
     user, runs = visit(project.key), [f"{number}_Slot{number}" for number in range(1, 7)]
     table = [["ProteinName", "PeptideSequence", "PrecursorCharge", "Run", "Intensity"]]
@@ -97,7 +98,7 @@ def test_a_table_is_chosen_joined_by_a_pattern_and_its_summary_corrected(visit, 
     user.choose_file([["id", "group"], *([number, "ab"[number % 2]] for number in range(1, 7))], "sheet.csv", "samples")
     with user.refused(422):
         user.press("Upload")
-        expect(user.field("sample_sheet_pattern").get_by_role("alert")).to_contain_text("{id}_")
+        expect(user.field("sample_sheet_id").get_by_role("alert")).to_contain_text("{id}_")
     options = {"sample_sheet_pattern": "{id}_Slot*"}
     user.enter(options)
     user.press("Upload")
@@ -382,7 +383,7 @@ def test_every_page_fits_a_narrow_screen_and_names_its_controls(visit, project):
 def test_a_clinical_design_is_asked_from_the_files_own_columns(visit, project):
     user = visit(project.key)
     user.open(f"/datasets/{project.add_dataset(4)}/ask")
-    design = {"covariates": ["age"], "subgroups": ["status"], "panel_size": 2}
+    design = {"covariates": ["age", "status"], "subgroups": ["status"], "panel_size": 2}
     with user.refused(422):
         user.enter(OUTCOME | design | {"nested.by": SITE, "candidates.among": MARKERS[:4]})
     assert (design | {"nested": {"by": SITE}, "candidates": {"among": MARKERS[:4]}}).items() <= user.spec.items()
@@ -390,7 +391,8 @@ def test_a_clinical_design_is_asked_from_the_files_own_columns(visit, project):
     user.follow("Choose a panel")
     assert project.get(f"{path}/result")["headline"] in user.text
     user.follow("Lock panel 5", "button")
-    assert set(project.get(f"{path}/panels")["items"][4]["features"]) <= set(user.page.inner_text(".markers").split())
+    fifth = project.get(f"{path}/panels")["items"][4]["features"]
+    assert set(user.page.inner_text(".markers").split()) == {*fifth, "age", "status"}
 
 
 def test_scores_and_the_assay_sheet_download_and_a_baseline_locks(visit, project):
@@ -404,6 +406,9 @@ def test_scores_and_the_assay_sheet_download_and_a_baseline_locks(visit, project
     model_id = user.shown_id
     user.follow("Assay sheet")
     assert user.page.frame_locator("iframe").locator("h1").inner_text()
+    with user.page.expect_download() as workbook:
+        user.page.frame_locator("iframe").get_by_role("link", name="Download as a workbook").click()
+    assert zipfile.is_zipfile(workbook.value.path())
     assert user.download("Download the assay sheet").lstrip().startswith("<!doctype html>")
     user.open(f"{path}/panels")
     expect(user.page.get_by_role("row", name="Lasso").get_by_role("link")).to_have_attribute(

@@ -162,7 +162,7 @@ _NAMES = {
     "threshold": "Cut-off",
     "calibration": "Calibration and cut-off",
     "weights": "Everything but the markers",
-    "top_ranked": "Best single markers",
+    "top_ranked": "Top-ranked markers",
     "covariates_only": "Covariates alone",
     "snr": "Signal to noise",
     "tic": "Total ion current",
