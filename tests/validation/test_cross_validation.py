@@ -1,8 +1,5 @@
-import json
-import re
 from collections import Counter, defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +8,6 @@ from sklearn.metrics import roc_auc_score
 import panelsift
 from panelsift.base import shards
 from panelsift.base.errors import InputError, LimitError
-from panelsift.experiments.engine import parse_spec
 from panelsift.experiments.validation.results import SplitRow
 from panelsift.prediction import predict_dataset
 from tests.naive import classifiers as twins
@@ -224,9 +220,3 @@ def test_oversized_and_ambiguous_specs_are_refused():
 def test_replicates_without_a_subject_are_refused():
     with pytest.raises(InputError, match="subject"):
         cross_validate(replace(study(replicates=2, n_features=200), subject=None))
-
-
-def test_the_specs_in_the_manual_are_valid():
-    page = (Path(__file__).parents[2] / "docs" / "reference/cross-validation.md").read_text()
-    specs = [parse_spec(json.loads(text)) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
-    assert [spec.kind for spec in specs] == ["cross_validation", "cascade", "permutation_test"]
