@@ -313,3 +313,20 @@ def test_a_protein_that_lost_its_fractions_stays_a_feature(load, doublings):
     values = np.c_[2**WIDE, (2 ** (WIDE[:, 0] + doublings)).round()]
     rows = ([f"S{row}", *cells] for row, cells in enumerate(values.tolist()))
     assert len(load(text([["sample", *(f"G{number}X" for number in range(41))], *rows])).features) == 41
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("SBP_mmHg", "WBC (x10^9/L)", "CRP [mg/l] baseline", "D-dimer (ug/mL FEU)", "Troponin (ng/L)*", "HbA1c_pct"),
+        *("CD4 (cells/mm3)", "Ferritin [ng ml-1]", "Waist (cm)", "Disease duration (years)", "ESR (mm/hr)"),
+    ],
+)
+def test_a_unit_is_seen_however_it_is_written(load, name):
+    assert load(text(table(**{name: PROTEINS["ALB"]}))).features == list(PROTEINS)
+
+
+def test_labels_in_the_first_column_are_no_feature_names(load):
+    rows = [[label, *row[1:]] for label, row in zip(["diagnosis", *["case", "control"] * 6], table(), strict=True)]
+    dataset = load(text(rows))
+    assert (dataset.features, list(dataset.annotations), codes(dataset)) == (list(PROTEINS), ["diagnosis"], [])

@@ -82,11 +82,12 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 # An amount in a volume or a mass, any other unit of the laboratory in brackets, or a ratio of two assays.
-_AMOUNT = r"(?:[fpnu\u00b5\u03bcmk]?(?:g|mol|eq|kat|I?U)|cells|copies|10\^?[0-9]+)"
+_AMOUNT = r"(?:[fpnu\u00b5\u03bcmk]?(?:g|mol|eq|kat|I?U)|cells|copies|[x\u00d7]?10[\^e]?[0-9\u00b3\u2076\u2079]+)"
+_PER = r"(?:[du\u00b5\u03bcmn]?l|[mk]?g|m?mol|mm3)"
 _LABORATORY_UNIT = re.compile(
-    rf"(?<![^ _.,(\[]){_AMOUNT}(?:[ _.]?(?:/|per)[ _.]?|[ _.])(?:[du\u00b5\u03bcmn]?l|[mk]?g|m?mol)[)\].]?$"
-    rf"|[(\[](?:{_AMOUNT}|%|[pnu\u00b5\u03bcm]M|mmHg|kPa|[fm]l|mm/h|ml/min.*|/[un\u00b5\u03bc]l|ratio)[)\]]$"
-    r"|[ _.](?:%|ratio)$",
+    rf"(?<![^ _.,(\[]){_AMOUNT}(?: ?/ ?{_PER}(?![a-z0-9])|(?:[ _.]?(?:/|per)[ _.]?|[ _.]){_PER}(?:-1)?[)\].]?$)"
+    rf"|[(\[](?:{_AMOUNT}|%|[pnu\u00b5\u03bcm]M|[fm]l|mm/hr?|ml/min.*|/[un\u00b5\u03bc]l|ratio|\u00b0[CF]|cm|kg|years)[)\]]$"
+    r"|[ _.](?:%|pct|percent|ratio)$|[ _.(\[](?:mmHg|kPa|bpm)[)\].]?$",
     re.IGNORECASE,
 )
 # What a spreadsheet makes of the genes SEPT2 and MARCH1, or of SomaScan's 3036-3.

@@ -98,6 +98,11 @@ def _has_clinical_column(sides: Sides) -> bool:
     return _describe_samples([name for name in names if not is_named(vocabulary.ABOUT_FEATURES, name)])
 
 
+def _has_text_column(sides: Sides) -> bool:
+    """The first counts only where it repeats, as labels do and the names of features do not."""
+    return bool(sides.text_columns) or (sides.first_is_text and 2 * len(set(sides.first)) < len(sides.first))
+
+
 # These two hold for a list of proteins with a description, too.
 TEXT_COLUMN, ASSUMED = "a column of text", "assumed"
 RULES: list[tuple[str, str, Callable[[Sides], bool]]] = [
@@ -131,7 +136,7 @@ RULES: list[tuple[str, str, Callable[[Sides], bool]]] = [
     ("`annotations` names a row", COLUMNS, lambda sides: any(name in sides.first for name in sides.annotations)),
     ("sample names in the first column", ROWS, lambda sides: _like_samples(sides.first)),
     ("accessions in the header", ROWS, lambda sides: _like_accessions(sides.header)),
-    (TEXT_COLUMN, ROWS, lambda sides: bool(sides.text_columns)),
+    (TEXT_COLUMN, ROWS, _has_text_column),
     ("a row describes samples", COLUMNS, lambda sides: _describe_samples(sides.first[:100] + sides.first[-100:])),
     ("the corner describes samples", ROWS, lambda sides: describes_samples(sides.corner)),
     ("no names in the first column", ROWS, lambda sides: not sides.first_is_text),
