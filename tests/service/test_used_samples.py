@@ -60,6 +60,21 @@ def test_a_model_is_not_evaluated_on_its_own_samples_in_any_form(searched):
     assert "development_subjects" not in [warning["code"] for warning in results[0]["warnings"]]
 
 
+def test_a_model_is_not_updated_on_its_own_people_under_another_assays_names(searched):
+    project, _, panel, others = searched
+    update = {"kind": "model_update", "model_id": project.model_id, "label": LABEL, "update": "weights"}
+    columns = [FEATURES.index(name) for name in panel]
+
+    def assayed(values, names):
+        table = [[f"S{row}", ("case", "control")[row % 2], *values[row, columns] / 400] for row in range(N)]
+        dataset_id = body(project.upload([["sample", "diagnosis", *names], *table]), 201)["id"]
+        return submit(project, update, dataset_id, rename=dict(zip(panel, names, strict=True)))
+
+    for names in ([f"ELISA{number}" for number in range(3)], others[:3]):
+        assert refused(assayed(people(0) * people(3) ** 0.2, names)) == "development_subjects"
+        assert assayed(people(4), names).status_code == 202
+
+
 def test_features_that_were_chosen_on_these_samples_get_no_estimate_on_them(searched):
     project, dataset_id, panel, others = searched
     fractions = {"fractions": {"train": 0.6, "test": 0.4}}

@@ -98,9 +98,20 @@ class ModelSpec(Design, Spec):
         # The audit warns of clinical variables that are not in the model, so it must know those that are.
         clinical = study.clinical or _clinical_inputs(model, study.dataset)
         return [
-            *check_unseen(model, self, study, inputs.model_origin()),
+            *check_unseen(model, self, study, _origin_of(model, inputs)),
             *admit(self, replace(study, clinical=clinical)),
         ]
+
+
+def _origin_of(model: Model, inputs: Inputs) -> Dataset | None:
+    """The dataset that the model was made from, under the names that an update has given its inputs."""
+    origin, pairs = inputs.model_origin(), zip(required_model(inputs).input_features, model.input_features, strict=True)
+    names = {old: new for old, new in pairs if old != new}
+    if origin is None or not names:
+        return origin
+    # Another of its features may have had one of the new names.
+    names = {new: f"{new} (before)" for new in names.values()} | names
+    return replace(origin, features=[names.get(name, name) for name in origin.features])
 
 
 class ModelEvaluationSpec(ModelSpec):
