@@ -18,6 +18,10 @@ from tests.harness.stack import Stack
 SEARCH = {"kind": "panel_search", "label": {"column": "ill", "positive": "True"}}
 SURVIVAL = {"label": None, "outcome": {"type": "survival", "time": "time", "event": "event"}}
 COVARIATES = {"covariates": ["age", "sex", "bmi"]}
+OTHER_KINDS = {
+    "cross-validation of every classifier, 2 splits": {"kind": "cross_validation", "resampling": {"repeats": 2}},
+    "differential": {"kind": "differential"},
+}
 # Samples, features, and on how many folds the peer is timed.
 SHAPES = {"small": (200, 1500, 20), "somascan": (1000, 7000, 3), "olink": (5000, 3000, 1), "biobank": (50_000, 3000, 1)}
 
@@ -65,8 +69,7 @@ def two_classes(stack: Stack, n_samples: int, n_features: int, n_timed: int) -> 
     search, is_long = stored_study(stack, n_samples, n_features), n_samples > 5000
     ours, experiment = timed(stack, search, is_long=is_long)
     peak, adjusted = peak_megabytes(stack), timed(stack, search | COVARIATES, is_long=is_long)[0]
-    others = ("cross_validation", "differential") if is_long else ()
-    others = {kind: timed(stack, search | {"kind": kind}, is_long=True)[0] for kind in others}
+    others = {kind: timed(stack, search | own, is_long=True)[0] for kind, own in OTHER_KINDS.items() if is_long}
     theirs = peer_seconds("nested_lasso.py", n_samples, n_features, "classes", n_folds(experiment), n_timed)
     show_ratio(f"{n_samples:,} x {n_features:,}, {n_folds(experiment)} folds", ours, "scikit-learn", theirs)
     print(f"  estimated at {estimate(stack, search):.3g} s; a slot's peak {peak:,.0f} MB")

@@ -52,7 +52,9 @@ def demo_study(seed: int = 0) -> Dataset:
     pathways[:, 0] += 0.5 * (np.array(plain.column("diagnosis")) == "cancer")
     biology = pathways[:, rng.integers(12, size=n_features)] * rng.uniform(0.3, 1.0, n_features)
     # How much was loaded moves every protein one way. Storage and haemolysis move each in its own.
-    technical = rng.normal(size=(n_samples, 3)) @ rng.normal([[0.6], [0], [0]], [[0.15], [0.4], [0.4]], (3, n_features))
+    sources = rng.normal(size=(n_samples, 3))
+    pulls = np.vstack([rng.normal(0.6, 0.15, n_features), rng.normal(0, 0.4, (2, n_features))])
+    technical = sources @ pulls
     bias = rng.normal(0, 0.2, (3, n_features))[cohorts]
     values = (plain.values * np.exp2(0.6 * (biology + technical + bias))).round(1)
     return replace(plain, values=np.where(values < np.quantile(values, 0.03), np.nan, values))

@@ -129,7 +129,7 @@ class Weighing:
         return Record(np.array(values), np.array(calls, dtype=np.int8), nothing.astype(np.int64), nothing)
 
     def _weights(self, panel: Ints) -> Floats:
-        return np.linalg.solve(self.covariance[panel][:, panel], self.link[panel])
+        return np.linalg.solve(self.covariance[panel][:, panel], self.link[panel]).astype(np.float64)
 
     def _as_if_new(self, panel: Ints, weights: Floats) -> Floats:
         scores = self.scaled.x[:, panel] @ weights

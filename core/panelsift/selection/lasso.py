@@ -5,6 +5,7 @@ It reads the table once for each feature that comes in, where scikit-learn's cop
 
 from collections.abc import Iterator
 from heapq import merge
+from itertools import islice
 
 import numpy as np
 
@@ -20,7 +21,8 @@ def lasso_features(features: Features, correlations: Floats, required: Ints, eli
     paths = [_knots(features, own, required.tolist(), eligible, n) for n, own in enumerate(correlations.T)]
     active: dict[int, list[int]] = {}
     chosen: set[int] = set()
-    knots = merge(*paths, reverse=True)
+    # The bound only guards against rounding, which could let nearly identical features take turns for ever.
+    knots = islice(merge(*paths, reverse=True), 20 * count * len(paths))
     while len(chosen) < count and (knot := next(knots, None)):
         active[knot[1]] = knot[2]
         chosen = set().union(*active.values())

@@ -1,7 +1,7 @@
 """A fold's features and target with the covariates regressed out, and a row for each independent unit."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import fdtrc
@@ -96,7 +96,7 @@ def features_of(training: TrainingSet) -> Features:
     spread = np.sqrt(squares / len(left))
     # What is left of a covariate itself is rounding error, which must not be magnified.
     left *= np.where(spread > 1e-3, 1 / spread.clip(1e-3), 0).astype(np.float32)
-    return Features(left, np.where(spread > 1e-3, spread, 1))
+    return Features(cast(Floats, left), np.where(spread > 1e-3, spread, 1))
 
 
 def target_of(fold: Fold) -> Target:

@@ -82,7 +82,8 @@ class Taught:
         found, free = [], size - len(required)
         for first in highest(self.merits(required, eligible), min(2, eligible.sum())):
             # The oldest member gives up its place to the best feature, until a whole round has changed nothing.
-            chosen, merits, unchanged = [first], [], 0
+            chosen, unchanged = [first], 0
+            merits: list[Floats] = []
             for _ in range(6 * max(free, 1)):
                 dropped = chosen.pop(0) if len(chosen) >= free else None
                 merits.append(self.merits(required + chosen, eligible, merits[-1] if merits else None))
@@ -99,7 +100,7 @@ class Taught:
 
     def extended(self, panel: list[int], size: int, eligible: Bools) -> list[int]:
         """By adding the best feature, one after another."""
-        merits = None
+        merits = (self.links**2).sum(axis=0)
         while len(panel) < size and np.isfinite((merits := self.merits(panel, eligible, merits)).max()):
             panel = [*panel, int(merits.argmax())]
         return panel
@@ -120,7 +121,7 @@ def taught_of(fold: Fold, query: Query) -> Taught:
 
     if n <= MOST_DECOMPOSED:
         taught = x.T @ _left_out_predictions(fold, target)
-        shared = (shared + taught * max(np.vdot(taught, raw), 0) / (np.vdot(taught, taught) + 1e-30)) / 2
+        shared = (shared + taught * max(float(np.vdot(taught, raw)), 0) / (np.vdot(taught, taught) + 1e-30)) / 2
     # The components' joint evidence, which is 1 on average where they have nothing to do with the target.
     evidence = n * np.average((effects**2).mean(axis=1), weights=shares * (loadings**2).sum(axis=1) + 1e-30)
     fade = min(1, _FADE_UNITS / n)
