@@ -62,10 +62,10 @@ def describe(scenario: Scenario, trials: list[Trial]) -> None:
 
 
 def compare_constants(by_scenario: list[list[Trial]]) -> None:
-    """The constants are the narrowest pair under which intervals cover in every scenario."""
+    """OVERLAP keeps intervals from lying above the truth, and LUCK keeps them from lying below it."""
     resampled = [trials for trials in by_scenario if trials[0].shape]
     row(["OVERLAP", "LUCK", "Mean width", "Most often too high", *(f"Least coverage: {name}" for name in INTERVALS)])
-    for overlap, luck in [(1, 25), (1.5, 0), (1.5, 15), (1.5, 25)]:
+    for overlap, luck in [(1.5, 30), (1.75, 20), (1.75, 30)]:
         measured = [measure(trials, overlap, luck) for trials in resampled]
         low, high, truth = np.stack([one["metric"] for one in measured], axis=1)
         least = (f"{min(coverage(*one[name]) for one in measured if name in one):.1%}" for name in INTERVALS)

@@ -12,9 +12,9 @@ from panelsift.study.study import Study
 
 # Both are variances, as multiples of a test set's, and benchmarks/honesty.py derives them.
 # Splits share their training samples, so repeats cannot average all of the error away (Nadeau and Bengio 2003).
-OVERLAP = 1.5
+OVERLAP = 1.75
 # The reported model also learns from the share that a split held out, and may find markers that the splits missed.
-LUCK = 25.0
+LUCK = 30.0
 
 
 def allowances(share: float, n_splits: int, overlap: float = OVERLAP, luck: float = LUCK) -> tuple[float, float]:
