@@ -176,9 +176,9 @@ class Preprocessor(Memo):
         return Work(values={"none": 0, "quantile": 10}.get(self.spec.normalize, 5) * n_values)
 
     def set_up(self) -> Work:
-        """What each process does once."""
+        """What each process does once, which includes loading the dataset."""
         n_values = len(self.study) * len(self.study.names)
-        return Work(calls=2000 + 2 * len(self.study) + len(self.study.names), values=8 * n_values) + self.normalizing(
+        return Work(calls=2000 + 2 * len(self.study) + len(self.study.names), values=20 * n_values) + self.normalizing(
             3 * n_values
         )
 
