@@ -294,12 +294,13 @@ AGES = np.random.default_rng(3).integers(40, 90, 24)
     ("values", "cells"),
     [
         (WIDE, AGES),
+        (WIDE, [10, 12] * 12),
         (2**WIDE, AGES * 3),
         ((2**WIDE).round(), 45000 + 9 * AGES),
         ((2**WIDE).round(), 1900 + AGES),
         ((2**WIDE).round(), np.arange(301, 325)),
     ],
-    ids=["age among logs", "id among intensities", "days", "years", "run order"],
+    ids=["age among logs", "codes", "id among intensities", "days", "years", "run order"],
 )
 def test_whole_numbers_unlike_the_measurements_are_annotations(load, values, cells):
     proteins = [f"G{number}X" for number in range(40)]

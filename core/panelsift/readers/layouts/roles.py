@@ -150,6 +150,11 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
         found = {}
     fractional = varied & ~whole
     is_rare = len(large) <= min(10, fractional.sum() / 3)
+    for index in large if is_rare else ():
+        counts = np.unique(values[~np.isnan(values[:, index]), index], return_counts=True)[1]
+        # A protein that is seldom detected has few values too, but only its floor repeats.
+        if len(counts) <= min(MAX_CODE, counts.sum() / 4) and np.sort(counts)[-2] >= 2:
+            found[index] = WHOLE
     among_logs = fractional.sum() >= 20 and np.quantile(highest[fractional], 0.75) < LARGEST_LOG
     # No intensity varies as little as a study's dates do.
     is_narrow = (highest < 1.05 * lowest) & (len(values) >= MIN_WHOLE_ROWS)
@@ -157,10 +162,9 @@ def _coded(values: Floats, numeric: Bools) -> dict[int, str]:
         if not (is_rare or is_narrow[index]) and lowest[index] < 1e6:
             continue
         numbers = values[~np.isnan(values[:, index]), index]
-        has_few_levels = 2 <= len(np.unique(numbers)) <= min(MAX_CODE, len(numbers) / 4) if is_rare else False
         if _are_dates(numbers, is_rare or is_narrow[index]):
             found[index] = DATES
-        elif is_rare and whole[index] and (has_few_levels or (among_logs and lowest[index] >= 1000)):
+        elif is_rare and whole[index] and among_logs and lowest[index] >= 1000:
             found[index] = WHOLE
     if large and is_rare and fractional.sum() >= max(20, 10 * len(large)):
         # An assay may report whole numbers, and large intensities lose their fractions, so the size must differ too.
