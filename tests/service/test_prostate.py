@@ -70,8 +70,10 @@ def test_the_rest_of_the_page(found):
     running = [found["figure1"][runs] for runs in (10, 25, 50, 100, 400)]
     assert shown("Figure 1")[0] == pytest.approx(np.transpose(running).ravel(), abs=0.002)
     table1 = found["table1"]
-    assert [table1["estimate"]["accuracy"], *table1["estimate"]["ci"]] == pytest.approx(
-        [0.851, 0.791, 0.895], abs=0.003
+    assert table1["estimate"]["accuracy"] == pytest.approx(0.851, abs=0.003)
+    intervals = np.array(re.findall(r"interval (?:of|is) (\d+\.\d) to (\d+\.\d)", PAGE), dtype=float) / 100
+    assert [*table1["estimate"]["ci"], *found["cascade"]["estimate"]["ci"]] == pytest.approx(
+        intervals.ravel(), abs=0.003
     )
     assert table1["concordance"]["15"]["all_correct"] == pytest.approx(0.67, abs=0.01)
     steady = {round(float(each["feature"][3:]), 1) for each in table1["features"] if each["by_count"]["15"] >= 0.98}
