@@ -115,6 +115,22 @@ def test_the_required_features_alone_are_a_baseline():
     assert baseline.panel_is != "ahead"
 
 
+def test_a_covariate_whose_effect_bends_is_named_in_the_headline_and_its_square_mends_it():
+    dataset, rng = simulate_study({"A": 400}, n_features=20, effect=0), np.random.default_rng(0)
+    age = rng.normal(size=400)
+    dataset.values[:, 0] *= 2**age**2
+
+    def result(log_odds, *covariates):
+        ill = np.where(rng.logistic(size=400) < log_odds, "cancer", "healthy")
+        study = annotated(dataset, diagnosis=ill, age=age, squared=age**2)
+        return search(study, split=None, covariates=["age", *covariates]).result
+
+    assert "'age' is no straight line" in result(1.5 * age**2 - 1.5).headline
+    mended = result(1.5 * age**2 - 1.5, "squared")
+    assert mended.baselines.covariates_only.panel_is != "ahead"
+    assert "covariate_not_linear" not in codes(mended.warnings) | codes(result(2 * age - 2).warnings)
+
+
 @pytest.mark.parametrize("scale", ["rank", "soft_clip"])
 def test_baselines_get_the_preprocessing_of_the_search(scale):
     dataset = simulate_study({"A": 120}, n_features=40, n_markers=1, effect=2)

@@ -9,6 +9,7 @@ from pydantic import Field
 from panelsift.audit import cohorts, labels, samples
 from panelsift.audit.columns import batch_columns, subject_columns
 from panelsift.audit.confounding import Confounding, confounding_warnings, measure_confounding
+from panelsift.audit.curvature import curvature_warnings
 from panelsift.audit.disguises import Copy, copy_warnings, find_copies, refuse_disguises
 from panelsift.audit.profiles import Profiles, log_profiles
 from panelsift.audit.projection import Projection, project
@@ -61,7 +62,7 @@ def admit(
     profiles = log_profiles(study)
     warnings = guard_replicates(design, study, cohort_column, profiles)
     judged = study if development is None or len(development) == len(study) else development
-    warnings += refuse_disguises(judged)
+    warnings += [*refuse_disguises(judged), *curvature_warnings(judged)]
     cohort_column = cohort_column or _merged_cohorts(study.dataset)
     is_grouping = cohort_column not in (None, *study.outcome_columns)
     shifts = cohorts.measure_shifts(study, profiles, str(cohort_column)) if is_grouping else []

@@ -267,6 +267,8 @@ def _confounders(result: Result, adjusted_for: str | None = None) -> list[str]:
         and (found := _STATEMENT.match(warning.message))
         and not found[0].startswith(f"{adjusted_for!r} alone")
     ]
+    bends = [one.message.partition(". Add")[0] for one in result.warnings if one.code == "covariate_not_linear"]
+    statements = [*(f"t{bend[1:]}" for bend in bends), *statements]
     return [f"note that {', and '.join(statements[:3])}"] if statements else []
 
 
