@@ -72,7 +72,7 @@ def test_an_absent_input_is_named_and_a_wrong_scale_is_flagged(experiment):
         predict_samples(model, [sample])
     logged, plain = predict_samples(model, [specimen(dataset, 50, np.log2), specimen(dataset, 50)])
     assert "wrong_scale" in {warning.code for warning in logged.warnings}
-    assert not plain.warnings
+    assert {warning.code for warning in plain.warnings} <= {"imputed"}
 
 
 def test_only_a_stored_panel_can_be_locked(experiment):

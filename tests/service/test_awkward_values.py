@@ -67,6 +67,7 @@ def test_planning_any_kind_with_an_awkward_value_raises_only_what_the_api_answer
         {"kind": "permutation_test", "experiment_id": "exp", "permutations": 10},
         {"kind": "enrichment", "gene_sets_id": "gs", "dataset_id": "ds", "features": ["MARKER1"]},
         {"kind": "model_evaluation", "model_id": "mod", "where": {"study": ["B"]}, **own},
+        {"kind": "model_update", "model_id": "mod", "update": "threshold", "where": {"study": ["B"]}, **own},
     ]
     assert {spec["kind"] for spec in specs} == set(KINDS)
     for spec in specs:

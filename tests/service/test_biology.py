@@ -47,7 +47,7 @@ def test_a_locked_model_scores_new_spectra(embedded, tmp_path):
     assert float(marker.removeprefix("mz_")) == pytest.approx(MASSES[0], rel=3e-4)
     model = embedded.http.post("/v1/models", json={"experiment_id": search, "rank": 1}).raise_for_status().json()
 
-    files = {f"{name}.mzML": as_mzml(*spectrum) for name, spectrum in simulate(2, 4, drift=0.006)[0].items()}
+    files = {f"{name}.mzML": as_mzml(*spectrum) for name, spectrum in simulate(4, 4, drift=0.006)[0].items()}
     new = upload_spectra(embedded, write_zip(tmp_path / "new.zip", files), reference_dataset_id=training["id"])
     answer = embedded.http.post(f"/v1/models/{model['id']}/predictions", json={"dataset_id": new["id"]})
     assert [item["class"] for item in answer.json()["items"]] == classes * 2

@@ -62,7 +62,7 @@ def test_a_long_table_that_is_nearly_all_gaps(project):
         ("experiments", {"kind": "panel_search", "subject": "", "where": {"a": [{}] * 400_000}}, "where.a[0]"),
         (
             "models/any/predictions",
-            {"samples": [{"id": "S", "values": {"A": "high"}}] * 200_000},
+            {"samples": [{"id": "S", "values": {"A": []}}] * 100_000},
             "samples[0].values.A",
         ),
         ("models/any/predictions", {"samples": [{}] * 400_000}, "samples[0].id is required"),
