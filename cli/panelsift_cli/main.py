@@ -1,11 +1,14 @@
 """Parses the command line and runs one command. Nothing heavy is imported until the command is known."""
 
+import os
 import signal
 import sys
+import threading
 from argparse import Namespace
 from collections.abc import Sequence
 from io import TextIOWrapper
 from pkgutil import resolve_name
+from types import FrameType
 
 from panelsift_cli.arguments import build_parser
 
@@ -18,14 +21,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     received: list[int] = []
 
-    def interrupt(number: int, _: object) -> None:
-        """As Ctrl-C does, so that a stopped command leaves no job for the next one to resume."""
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        """Every stop is a Ctrl-C, so that a stopped command leaves no job for the next one to resume."""
+        if frame and frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            # An exception here can leave the import lock held, and the service's threads would wait for ever.
+            threading.Timer(0.005, os.kill, [os.getpid(), number]).start()
+            return
         received.append(number)
-        if len(received) == 1:  # another would cut the tidying up short
+        if len(received) == 1 or number == signal.SIGINT:  # only a person may cut the tidying up short
             raise KeyboardInterrupt
 
     # Under nohup, a hang-up is ignored, and stays so.
-    caught = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) is signal.SIG_DFL]
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    caught = [number for number, handler in before.items() if handler in (signal.SIG_DFL, signal.default_int_handler)]
     for number in caught:
         signal.signal(number, interrupt)
     try:
@@ -35,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         for number in caught:
             if signal.getsignal(number) is interrupt:
-                signal.signal(number, signal.SIG_DFL)
+                signal.signal(number, before[number])
 
 
 def _run(arguments: Namespace) -> int:

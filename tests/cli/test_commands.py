@@ -232,6 +232,26 @@ def test_sigterm_leaves_no_job_for_the_next_run_to_resume(tmp_path):
         assert database.execute("SELECT status FROM jobs WHERE kind != 'task'").fetchall() == [("cancelled",)]
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_waits_until_python_has_let_go_of_its_import_lock(number):
+    script = f"""
+import importlib._bootstrap, signal, time, traceback, panelsift_cli.main as command
+
+def stopped_while_importing(_):
+    try:
+        importlib._bootstrap._call_with_frames_removed(signal.raise_signal, {number:d})
+        time.sleep(30)
+    finally:
+        traceback.print_exc()
+
+command._run = stopped_while_importing
+raise SystemExit(command.main(["cancel", "any"]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=20)
+    assert done.returncode == 128 + number
+    assert "KeyboardInterrupt" in done.stderr and "importlib" not in done.stderr
+
+
 def test_an_export_to_the_terminal_spells_out_escape_and_direction_characters(project, capsys):
     rows = study_rows()
     rows[0][-1] = "P\x1b[2J\u202e1"
